@@ -1,0 +1,1 @@
+"""Predicates and mesh structures that the three geometries share."""

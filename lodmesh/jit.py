@@ -1,0 +1,82 @@
+"""The three ways a function is compiled, and the cache that keeps the result.
+
+Compiled code may call compiled code of its own subpackage and of `geometry` only: those are the
+sources that its cache entry is keyed on.
+"""
+
+import hashlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+from numba.core.caching import FunctionCache
+
+from lodmesh import progress
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_PACKAGE = Path(__file__).parent
+# Without the runtime, passing a tuple of arrays costs no atomic reference counts.
+_INTERNAL = {"_nrt": False, "no_cpython_wrapper": True}
+
+
+def kernel(function: Function) -> Function:
+    """Called from Python. Cached on disk, releases the GIL, may allocate."""
+    compiled = _compile(function, nogil=True)
+    if not numba.config.DISABLE_JIT:
+        compiled._cache = _SourceKeyedCache(function)
+    return cast(Function, compiled)
+
+
+def routine(function: Function) -> Function:
+    """Called from compiled code only. Cannot allocate or return an array."""
+    return cast(Function, _compile(function, **_INTERNAL))
+
+
+def inline(function: Function) -> Function:
+    """A routine of a few lines, expanded in its callers."""
+    return cast(Function, _compile(function, forceinline=True, **_INTERNAL))
+
+
+def _compile(function: Callable[..., Any], **options: bool) -> Any:
+    return numba.njit(function, error_model="numpy", no_cfunc_wrapper=True, **options)
+
+
+class _SourceKeyedCache(FunctionCache):  # type: ignore[misc]
+    """numba's own key misses a change to a called function in another file."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__(function)
+        folder = Path(function.__code__.co_filename).parent
+        self._cache_file._source_stamp = (
+            _digest(folder),
+            _digest(_PACKAGE / "geometry"),
+            _digest(Path(__file__)),
+            numba.config.BOUNDSCHECK,
+        )
+
+
+@cache
+def _digest(source: Path) -> str:
+    files = sorted(source.glob("*.py")) if source.is_dir() else [source]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+class _CompileNotice(event.Listener):  # type: ignore[misc]
+    """Says once why the first run waits."""
+
+    said = False
+
+    def on_start(self, compilation: Any) -> None:
+        if not self.said and compilation.data["dispatcher"].__module__.startswith("lodmesh"):
+            self.said = True
+            progress.say("Compiling for this machine; later runs skip this.")
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _CompileNotice())

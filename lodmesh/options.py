@@ -1,0 +1,60 @@
+"""The keywords of `build` that are not goals, and what a geometry hands back."""
+
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, get_args
+
+from lodmesh.errors import InputError
+from lodmesh.goal import Errors
+from lodmesh.mesh import Mesh
+from lodmesh.record import Record
+from lodmesh.samples import Kind
+
+Method = Literal["fit", "delaunay", "schreiber"]
+Effort = Literal["fast", "normal", "best"]
+GeoJson = str | os.PathLike[str] | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Options:
+    kind: Kind | Literal["auto"] = "auto"
+    method: Method = "fit"
+    effort: Effort = "normal"
+    # Which samples count, and in what frame
+    classes: Sequence[int] | Literal["all"] | None = None
+    keep_outliers: bool = False
+    crs: str | None = None
+    to_crs: str | None = None
+    units: str | None = None
+    up: Literal["y", "z"] | None = None
+    # Terrain
+    outline: GeoJson = "data"  # "data", "convex", "box" or a polygon
+    breaklines: GeoJson | None = None
+    max_gap: float | None = None
+    on_samples: bool = False
+    # Surfaces
+    fill_holes: bool = False
+    lock_borders: bool = False
+
+    def __post_init__(self) -> None:
+        choices = {
+            "kind": ("auto", *get_args(Kind)),
+            "method": get_args(Method),
+            "effort": get_args(Effort),
+        }
+        for name, allowed in choices.items():
+            if (value := getattr(self, name)) not in allowed:
+                raise InputError(f"{name} must be one of {', '.join(allowed)}, not {value!r}")
+
+
+@dataclass(frozen=True, eq=False)
+class Growth:
+    """What `grow(samples, goal, options)` of each geometry returns."""
+
+    record: Record
+    measure: Callable[[Mesh], Errors]
+    errors: Errors | None = None  # of the finest level, if they are already measured
+    noise: float = 0.0  # the rounding error of `measure`
+    notes: tuple[str, ...] = ()
+    left_out: dict[str, Any] = field(default_factory=dict)  # reason -> mask of the given samples

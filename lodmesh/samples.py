@@ -1,0 +1,85 @@
+"""What lodmesh meshes: scattered points, a mesh or a grid."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from lodmesh.arrays import Array, Bytes, Floats, Ints, Mask
+from lodmesh.frame import Frame
+from lodmesh.parts import Part
+
+Kind = Literal["terrain", "surface", "volume"]
+
+_PER_SAMPLE = ("scattered", "values", "colors", "normals", "weights", "classes", "withheld")
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """Heights on a 2D lattice or values on a 3D one. A cell that is not finite has no sample."""
+
+    data: Array
+    # (ndim, ndim + 1): the centre of data[index] lies at affine @ (*index, 1).
+    affine: Floats
+
+    def valid(self) -> Mask:
+        return np.asarray(np.isfinite(self.data))
+
+    def points(self) -> Floats:
+        """The valid cells in C order: (x, y, height) of a raster, (x, y, z) of a volume."""
+        valid = self.valid()
+        positions = np.argwhere(valid) @ self.affine[:, :-1].T + self.affine[:, -1]
+        return positions if self.data.ndim == 3 else np.column_stack([positions, self.data[valid]])
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """Either `scattered` or `grid` is set. Per-sample arrays have one row for each of `points`."""
+
+    scattered: Floats | None = None  # (n, 3), all finite
+    grid: Grid | None = None
+    values: Floats | None = None  # a scattered volume's; a grid's are in `grid.data`
+    colors: Bytes | None = None  # sRGB, 3 or 4 columns
+    normals: Floats | None = None
+    weights: Floats | None = None
+    classes: Bytes | None = None  # ASPRS codes
+    withheld: Mask | None = None  # the LAS flag
+    faces: Ints | None = None  # (m, 3)
+    uv: Floats | None = None  # (m, 3, 2): a pair for each face corner, v up as in OBJ
+    face_parts: Ints | None = None  # (m,): indices into `parts`
+    parts: tuple[Part, ...] = ()
+    frame: Frame = field(default_factory=Frame)
+    kind: Kind | None = None  # what the source implies, if anything
+    left_out: dict[str, int] = field(default_factory=dict)  # counts by reason
+    notes: tuple[str, ...] = ()
+
+    @cached_property
+    def points(self) -> Floats:
+        if self.grid is not None:
+            return self.grid.points()
+        assert self.scattered is not None
+        return self.scattered
+
+    @property
+    def crs(self) -> str | None:
+        return self.frame.crs
+
+    def __len__(self) -> int:
+        return len(self.points) if self.grid is None else int(np.count_nonzero(self.grid.valid()))
+
+    def select(self, keep: Mask, reason: str) -> "Samples":
+        """The samples marked in `keep`, without faces; the rest are counted under `reason`."""
+        dropped = len(keep) - int(np.count_nonzero(keep))
+        if not dropped:
+            return self
+        arrays = {name: getattr(self, name) for name in _PER_SAMPLE}
+        changes = {name: array[keep] for name, array in arrays.items() if array is not None}
+        if self.grid is not None:
+            kept = self.grid.valid()
+            kept[kept] = keep
+            changes["grid"] = Grid(
+                np.where(kept, self.grid.data, np.float32("nan")), self.grid.affine
+            )
+        left_out = self.left_out | {reason: self.left_out.get(reason, 0) + dropped}
+        return replace(self, faces=None, uv=None, face_parts=None, left_out=left_out, **changes)
