@@ -1,0 +1,3 @@
+from lodmesh.cli import main
+
+main(prog_name="lodmesh")

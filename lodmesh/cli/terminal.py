@@ -1,0 +1,101 @@
+"""Progress, notes and Ctrl-C. All of it goes to standard error."""
+
+import logging
+import os
+import signal
+import socket
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import click
+
+from lodmesh import progress
+
+_STOPPING_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+class _Display(logging.Handler):
+    """A bar for the current stage, with the logger's lines above it."""
+
+    bar: Any = None
+    stage: str | None = None
+
+    def advance(self, stage: str, fraction: float) -> None:
+        if stage != self.stage:
+            from tqdm import tqdm
+
+            self.finish()
+            # A log file gets a line now and then; a terminal, a live bar that vanishes.
+            pause = 0.2 if sys.stderr.isatty() else 5
+            self.stage = stage
+            self.bar = tqdm(
+                desc=stage,
+                total=1,
+                bar_format="{desc} {percentage:3.0f}%|{bar:30}| {elapsed}",
+                delay=pause,
+                mininterval=pause,
+                miniters=0,
+                leave=False,
+            )
+        self.bar.update(fraction - self.bar.n)
+        if fraction >= 1:
+            self.finish()
+
+    def finish(self) -> None:
+        if self.bar is not None:
+            self.bar.close()
+        self.bar = self.stage = None
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.finish()
+        click.echo(record.getMessage(), err=True)
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    """Show what the block passes to `progress.report` and `progress.say`."""
+    display, logger = _Display(), logging.getLogger("lodmesh")
+    level = logger.level
+    logger.setLevel(logging.INFO)
+    logger.addHandler(display)
+    try:
+        with progress.listening(display.advance):
+            yield
+    finally:
+        display.finish()
+        logger.removeHandler(display)
+        logger.setLevel(level)
+
+
+@contextmanager
+def interruptible() -> Iterator[None]:
+    """End the process at once on Ctrl-C or SIGTERM, leaving no unfinished file.
+
+    Python's handlers wait for native code (a kernel, the compiler, a reader) to return, so a
+    thread watches the wake-up socket instead.
+    """
+    receiver, sender = socket.socketpair()
+    sender.setblocking(False)
+    wakeup = signal.set_wakeup_fd(sender.fileno())
+    handlers = {number: signal.signal(number, lambda *_: None) for number in _STOPPING_SIGNALS}
+    threading.Thread(target=_stop_on_signal, args=(receiver,), daemon=True).start()
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        signal.set_wakeup_fd(wakeup)
+        sender.close()
+
+
+def _stop_on_signal(receiver: socket.socket) -> None:
+    with receiver:
+        while number := receiver.recv(1):
+            if number[0] in _STOPPING_SIGNALS:
+                if staging := sys.modules.get("lodmesh.io.write.staging"):
+                    staging.abandon()
+                os.write(2, b"\nInterrupted.\n")
+                os._exit(128 + number[0])

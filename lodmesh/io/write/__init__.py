@@ -1,0 +1,5 @@
+"""Writes meshes. Every write is all or nothing."""
+
+from lodmesh.io.write.staging import atomic, check_target, together
+
+__all__ = ["atomic", "check_target", "together"]
