@@ -1,0 +1,1 @@
+"""Colour and normal maps that keep the samples' detail on coarse levels."""

@@ -1,0 +1,88 @@
+"""The colours and the point of view that the window and the drawn pictures share."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from lodmesh.arrays import Bytes, Floats
+from lodmesh.frame import METRES_PER_UNIT
+from lodmesh.mesh import Mesh
+
+PAPER = (250, 250, 248)
+INK = (32, 38, 46)
+FAINT_INK = (100, 108, 118)
+CLAY = (214, 200, 178)
+HEIGHT_RAMP = ("3d7a68", "6fa06c", "b4c17e", "e3d196", "c9a075", "b8957f", "f6f2ec")
+VALUE_RAMP = ("27306b", "2f6b9a", "35a39b", "8fcf74", "f6dd5c", "fff8d8")
+
+# A terrain's relief is drawn within these fractions of its width.
+_RELIEF_RANGE = (0.08, 1.5)
+
+
+def ramp(stops: tuple[str, ...], size: int = 256) -> Bytes:
+    """`size` RGB colours that run evenly through the stops."""
+    colors = np.frombuffer(bytes.fromhex("".join(stops)), np.uint8).reshape(-1, 3)
+    places = np.linspace(0, len(stops) - 1, size)
+    channels = [np.interp(places, np.arange(len(stops)), channel) for channel in colors.T]
+    return np.column_stack(channels).round().astype(np.uint8)
+
+
+def unit(vectors: Floats) -> Floats:
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True))
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    """Where a model stands: around the origin, so that map coordinates survive float32."""
+
+    centre: Floats
+    scale: Floats  # of each axis
+    exaggeration: float  # of a terrain's heights
+    up: Floats
+    axes: Floats  # rows: to the viewer's right, to the picture's top, towards the viewer
+
+    @classmethod
+    def of(cls, mesh: Mesh) -> "Stage":
+        low, high = mesh.vertices.min(axis=0), mesh.vertices.max(axis=0)
+        scale, exaggeration = np.ones(3), 1.0
+        if mesh.kind == "terrain":
+            metres = METRES_PER_UNIT.get
+            scale[2] = metres(mesh.frame.z_units or "", 1) / metres(mesh.frame.units or "", 1)
+            exaggeration = _exaggeration((high - low) * scale)
+            scale[2] *= exaggeration
+        up, eye = _point_of_view(mesh)
+        right = unit(np.cross(up, eye))
+        return cls(
+            (low + high) / 2, scale, exaggeration, up, np.array([right, np.cross(eye, right), eye])
+        )
+
+    def place(self, points: Floats) -> Floats:
+        return (points - self.centre) * self.scale
+
+    @property
+    def note(self) -> str:
+        return "" if self.exaggeration == 1 else f"heights drawn x{self.exaggeration:g}"
+
+
+def _exaggeration(extent: Floats) -> float:
+    relief = extent[2] / extent[:2].max()
+    if relief < 1e-9:
+        return 1.0
+    return float(f"{np.clip(relief, *_RELIEF_RANGE) / relief:.1g}")
+
+
+def _point_of_view(mesh: Mesh) -> tuple[Floats, Floats]:
+    """Up, and the direction to the eye: from the front and above, or facing a one-sided scan."""
+    x, y, z = np.eye(3)
+    if mesh.kind != "surface":
+        return z, unit(np.array([-0.3, -1, 0.8] if mesh.kind == "terrain" else [-0.75, -1, 0.7]))
+    up, front = (y, z) if mesh.frame.up == "y" else (z, -y)
+    a, b, c = mesh.vertices[mesh.cells[:: len(mesh.cells) // 20_000 + 1].T]
+    areas = np.cross(b - a, c - a)
+    facing = areas.sum(axis=0)
+    if np.linalg.norm(facing) <= 0.4 * np.linalg.norm(areas, axis=1).sum():
+        return up, unit(front + 0.55 * x + 0.45 * up)
+    facing = unit(facing)
+    if abs(facing @ up) > 0.8:
+        up = -front
+    return up, unit(facing + 0.2 * np.cross(up, facing) - 0.1 * up)
