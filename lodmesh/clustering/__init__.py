@@ -1,0 +1,1 @@
+"""Clustering of weighted points: adaptive, Lloyd, medoids and palettes."""
