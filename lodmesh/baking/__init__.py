@@ -1,1 +1,1 @@
-"""Colour and normal maps that keep the samples' detail on coarse levels."""
+"""Colour and normal maps that keep the samples' detail on coarse levels. See `maps.textured`."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lodmesh.arrays import Bytes, Floats
-from lodmesh.frame import METRES_PER_UNIT
+from lodmesh.baking.tangents import height_scale, unit
 from lodmesh.mesh import Mesh
 
 PAPER = (250, 250, 248)
@@ -27,10 +27,6 @@ def ramp(stops: tuple[str, ...], size: int = 256) -> Bytes:
     return np.column_stack(channels).round().astype(np.uint8)
 
 
-def unit(vectors: Floats) -> Floats:
-    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True))
-
-
 @dataclass(frozen=True, eq=False)
 class Stage:
     """Where a model stands: around the origin, so that map coordinates survive float32."""
@@ -46,8 +42,7 @@ class Stage:
         low, high = mesh.vertices.min(axis=0), mesh.vertices.max(axis=0)
         scale, exaggeration = np.ones(3), 1.0
         if mesh.kind == "terrain":
-            metres = METRES_PER_UNIT.get
-            scale[2] = metres(mesh.frame.z_units or "", 1) / metres(mesh.frame.units or "", 1)
+            scale[2] = height_scale(mesh.frame)
             exaggeration = _exaggeration((high - low) * scale)
             scale[2] *= exaggeration
         up, eye = _point_of_view(mesh)

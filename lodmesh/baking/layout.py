@@ -1,0 +1,136 @@
+"""A level laid out on a texture: which point of it each texel shows, and in what frame."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from lodmesh.arrays import Array, Bytes, Floats, Ints, Longs
+from lodmesh.baking.raster import EMPTY, visible_faces
+from lodmesh.baking.tangents import tangents
+from lodmesh.jit import inline, kernel
+
+Vector = tuple[float, float, float]
+
+# glTF's normal maps may not point below the surface.
+_LOWEST_Z = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Texels are numbered row by row from the image's top, where v is 1."""
+
+    points: Floats
+    normals: Floats
+    uv: Floats  # (n, 2): vertices are split at seams
+    faces: Ints
+    size: int
+
+    @cached_property
+    def texels(self) -> Longs:
+        """The numbers of the texels that show the mesh."""
+        return np.flatnonzero(self._owners != EMPTY)
+
+    def interpolate(self, vectors: Floats, texels: Longs) -> Floats:
+        """A vector for each vertex, blended at the centres of these texels."""
+        blended = np.empty((len(texels), 3))
+        _blend(self._pixels, self.faces, self._owners, texels, vectors, blended)
+        return blended
+
+    def encode(self, normals: Floats, texels: Longs) -> Bytes:
+        """The normal map's colours that make these texels shade with these normals."""
+        along_u, along_v, up = (self.interpolate(axis, texels) for axis in self._frame)
+        colors = np.empty((len(texels), 3), np.uint8)
+        _encode(np.ascontiguousarray(normals, float), along_u, along_v, up, colors)
+        return colors
+
+    def image(self, colors: Bytes) -> Bytes:
+        """A colour for each of `texels`, spread outwards so that filtering finds no background."""
+        pixels = np.empty((self.size**2, 3), np.uint8)
+        pixels[self.texels] = colors
+        return pixels.take(self._nearest_shown, axis=0)
+
+    @cached_property
+    def _pixels(self) -> Floats:
+        u, v = self.uv.T
+        return np.column_stack([u, 1 - v, np.zeros_like(u)]) * self.size
+
+    @cached_property
+    def _owners(self) -> Ints:
+        owners = visible_faces(self._pixels, self.faces, (self.size, self.size))
+        # A chart that slips between texel centres still needs a texel of its own.
+        centres = self._pixels[self.faces].mean(axis=1).astype(int).clip(0, self.size - 1)
+        unseen = np.flatnonzero(owners[centres[:, 1], centres[:, 0]] == EMPTY)
+        owners[centres[unseen, 1], centres[unseen, 0]] = unseen
+        return owners
+
+    @cached_property
+    def _frame(self) -> tuple[Floats, Floats, Floats]:
+        tangent = tangents(self.points, self.faces, self.normals, self.uv)
+        along_u = tangent[:, :3].copy()
+        return along_u, np.cross(self.normals, along_u) * tangent[:, 3:], self.normals
+
+    @cached_property
+    def _nearest_shown(self) -> Array:
+        from scipy.ndimage import distance_transform_edt
+
+        empty = self._owners == EMPTY
+        rows, columns = distance_transform_edt(empty, return_distances=False, return_indices=True)
+        return np.asarray(rows * self.size + columns)
+
+
+@kernel
+def _blend(
+    pixels: Floats, faces: Ints, owners: Ints, texels: Longs, vectors: Floats, blended: Floats
+) -> None:
+    for index in range(len(texels)):
+        row = texels[index] // owners.shape[1]
+        column = texels[index] - row * owners.shape[1]
+        face = owners[row, column]
+        i, j, k = faces[face, 0], faces[face, 1], faces[face, 2]
+        ax, ay = pixels[i, 0] - column - 0.5, pixels[i, 1] - row - 0.5
+        bx, by = pixels[j, 0] - column - 0.5, pixels[j, 1] - row - 0.5
+        cx, cy = pixels[k, 0] - column - 0.5, pixels[k, 1] - row - 0.5
+        a, b, c = bx * cy - by * cx, cx * ay - cy * ax, ax * by - ay * bx
+        # Held inside the face, which may be smaller than its texel or have no area.
+        sign = math.copysign(1.0, a + b + c)
+        a, b, c = max(a * sign, 1e-30), max(b * sign, 1e-30), max(c * sign, 1e-30)
+        scale = 1 / (a + b + c)
+        for axis in range(3):
+            total = a * vectors[i, axis] + b * vectors[j, axis] + c * vectors[k, axis]
+            blended[index, axis] = total * scale
+
+
+@kernel
+def _encode(normals: Floats, along_u: Floats, along_v: Floats, up: Floats, colors: Bytes) -> None:
+    """Blended axes are not at right angles, so this inverts the shader's sum by Cramer's rule."""
+    for index in range(len(normals)):
+        t, b, n = _unit_row(along_u, index), _unit_row(along_v, index), _unit_row(up, index)
+        wanted = _unit_row(normals, index)
+        sign = math.copysign(1.0, _volume(t, b, n))
+        x, y, z = _unit(_volume(wanted, b, n), _volume(t, wanted, n), _volume(t, b, wanted))
+        x, y, z = _unit(x * sign, y * sign, max(z * sign, _LOWEST_Z))
+        colors[index, 0] = x * 127.5 + 128
+        colors[index, 1] = y * 127.5 + 128
+        colors[index, 2] = z * 127.5 + 128
+
+
+@inline
+def _unit(x: float, y: float, z: float) -> Vector:
+    scale = 1 / math.sqrt(x * x + y * y + z * z + 1e-300)
+    return x * scale, y * scale, z * scale
+
+
+@inline
+def _unit_row(vectors: Floats, row: int) -> Vector:
+    return _unit(vectors[row, 0], vectors[row, 1], vectors[row, 2])
+
+
+@inline
+def _volume(a: Vector, b: Vector, c: Vector) -> float:
+    return (
+        a[0] * (b[1] * c[2] - b[2] * c[1])
+        + a[1] * (b[2] * c[0] - b[0] * c[2])
+        + a[2] * (b[0] * c[1] - b[1] * c[0])
+    )

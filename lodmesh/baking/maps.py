@@ -1,0 +1,133 @@
+"""Gives each level of a chain texture coordinates and a material with its maps."""
+
+import io
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from lodmesh import progress
+from lodmesh.arrays import Array, Bytes, Longs
+from lodmesh.baking import plan
+from lodmesh.baking.atlas import Scan, unwrap
+from lodmesh.baking.layout import Layout
+from lodmesh.baking.plan import Orthophoto, Plan, check_size
+from lodmesh.baking.tangents import height_scale, vertex_normals
+from lodmesh.errors import InputError
+from lodmesh.mesh import Mesh
+from lodmesh.parts import Material, Part, Texture
+from lodmesh.samples import Samples
+from lodmesh.threads import run_all
+
+_TEXELS_PER_TASK = 1 << 15
+# glTF's codes for linear filtering, with mipmaps, and for clamping to the edge.
+_SAMPLER = {"magFilter": 9729, "minFilter": 9987, "wrapS": 33071, "wrapT": 33071}
+
+
+def textured(
+    levels: Sequence[Mesh],
+    samples: Samples | None,
+    *,
+    size: int = 2048,
+    orthophoto: Orthophoto | None = None,
+) -> list[Mesh]:
+    """The levels, finest first, with maps of `size` by `size` pixels in place of vertex colours.
+
+    `samples` give a normal map for each level and, if they have colours, a colour map. A terrain
+    takes its colours from `orthophoto` where that has any.
+    """
+    check_size(size)
+    finest = levels[0]
+    if finest.kind == "volume":
+        raise InputError("a volume has no surface to put a texture on")
+    if finest.uv is not None or len(finest.parts) > 1 or any(p.material for p in finest.parts):
+        raise InputError("baking would replace this mesh's own parts, materials or UVs")
+    if orthophoto is not None and finest.kind != "terrain":
+        raise InputError("an orthophoto is draped over terrain only; this mesh is a surface")
+    if samples is None and orthophoto is None:
+        raise InputError("textures are baked from the samples, which a saved hierarchy lacks")
+    if finest.kind == "terrain":
+        baked = _terrain(levels, samples, Plan.over(levels, size), orthophoto)
+    else:
+        assert samples is not None
+        baked = map(partial(_scan, Scan(samples, finest, size), size), levels)
+    meshes: list[Mesh] = []
+    progress.report("Baking", 0)
+    for mesh in baked:
+        meshes.append(mesh)
+        progress.report("Baking", len(meshes) / len(levels))
+    return meshes
+
+
+def _terrain(
+    levels: Sequence[Mesh], samples: Samples | None, texture: Plan, photo: Orthophoto | None
+) -> Iterator[Mesh]:
+    colors = plan.colors(texture, samples, photo)
+    color_map = None if colors is None else _texture(colors)
+    z_scale = height_scale(levels[0].frame)
+    slopes = None if samples is None else plan.slopes(texture, samples).reshape(-1, 2) * z_scale
+    for level in levels:
+        points = level.vertices * (1, 1, z_scale)
+        faces = np.require(level.cells, np.int32, "CW")
+        normals = vertex_normals(points, faces)
+        layout = Layout(points, normals, texture.uv(points), faces, texture.size)
+        normal_map = None
+        if slopes is not None:
+            encoded = run_all(partial(_encode_slopes, layout, slopes), _tasks(layout))
+            normal_map = _texture(layout.image(np.concatenate(encoded)))
+        yield _dressed(level, layout, color_map, normal_map)
+
+
+def _encode_slopes(layout: Layout, slopes: Array, texels: Longs) -> Bytes:
+    return layout.encode(np.column_stack([-slopes[texels], np.ones(len(texels))]), texels)
+
+
+def _scan(scan: Scan, size: int, level: Mesh) -> Mesh:
+    layout = unwrap(level, size)
+
+    def bake(texels: Longs) -> tuple[Bytes, Bytes | None]:
+        points, facing = (layout.interpolate(v, texels) for v in (layout.points, layout.normals))
+        normals, colors = scan.near(points, facing)
+        return layout.encode(normals, texels), colors
+
+    normals, colors = zip(*run_all(bake, _tasks(layout)), strict=True)
+    color_map = None if scan.colors is None else _texture(layout.image(np.concatenate(colors)))
+    return _dressed(level, layout, color_map, _texture(layout.image(np.concatenate(normals))))
+
+
+def _tasks(layout: Layout) -> list[Longs]:
+    return np.array_split(layout.texels, len(layout.texels) // _TEXELS_PER_TASK + 1)
+
+
+def _texture(pixels: Bytes) -> Texture:
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "PNG", compress_level=3)
+    return Texture(file.getvalue(), dict(_SAMPLER))
+
+
+def _dressed(
+    level: Mesh, layout: Layout, color_map: Texture | None, normal_map: Texture | None
+) -> Mesh:
+    textures = tuple(filter(None, [color_map, normal_map]))
+    surface: dict[str, Any] = {"metallicFactor": 0.0, "roughnessFactor": 0.9}
+    gltf = {"name": "baked", "pbrMetallicRoughness": surface}
+    if color_map:
+        surface["baseColorTexture"] = {"index": 0}
+    else:
+        surface["baseColorFactor"] = [0.6, 0.6, 0.6, 1.0]
+    if normal_map:
+        gltf["normalTexture"] = {"index": len(textures) - 1}
+    normals = np.empty_like(level.vertices)
+    normals[level.cells] = layout.normals[layout.faces]
+    part = replace(level.parts[0] if level.parts else Part(), material=Material(gltf, textures))
+    return replace(
+        level,
+        colors=None,
+        normals=normals,
+        uv=layout.uv[layout.faces],
+        face_parts=np.zeros(len(level.cells), np.int32),
+        parts=(part,),
+    )
