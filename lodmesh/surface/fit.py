@@ -1,0 +1,200 @@
+"""Moves vertices to lower the squared distance from the samples to the surface.
+
+One sweep projects every sample, sums the point-to-plane normal equations by face, and relaxes
+them vertex by vertex. Faces that meet at an angle let a vertex slide along the surface, so the
+same step finds creases and shapes the triangles.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from lodmesh.arrays import Floats, Ints
+from lodmesh.jit import inline, kernel, routine
+from lodmesh.surface.groups import Groups, grouped, places
+from lodmesh.surface.shell import (
+    AREA,
+    FREE,
+    LOCKED,
+    NONE,
+    Shell,
+    after,
+    before,
+    start_of,
+    try_placing,
+)
+from lodmesh.surface.tree import in_chunks
+from lodmesh.surface.vectors import (
+    TINY,
+    ZERO,
+    Vector,
+    add,
+    along,
+    dot,
+    inverse,
+    onto_triangle,
+    plus_identity,
+    plus_outer,
+    put,
+    row,
+    scaled,
+    squared_distance,
+    sub,
+    times,
+    trace,
+    unit,
+)
+
+LONGEST_WALK = 24  # faces that a sample may cross in one sweep
+RELAXATIONS = 3
+# A vertex stays within this many sample spacings of a sample: the samples alone would not see a
+# spike, since it comes no closer to any of them.
+LEASH = 1.5
+
+
+class Targets(NamedTuple):
+    """The samples that a shell is fitted to."""
+
+    points: Floats
+    weights: Floats
+    homes: Ints  # the face that each lies on, or one near it
+    feet: Floats  # squared distance to that face, and the weights of its corners 1 and 2
+
+
+class _Equations(NamedTuple):
+    moments: Floats  # for each corner: the sums of weight x own share x (own, next corner's) share
+    pulls: Floats  # for each vertex: the sum of weight x share x residual
+    drags: Floats  # for each vertex: the weight of samples that lie beside their face
+    nearest: Floats  # for each vertex: its nearest sample, and the squared distance to it
+    shifts: Floats
+
+
+def project(shell: Shell, targets: Targets) -> None:
+    """Walk each sample from its home to the nearest face around there."""
+    points, _, homes, feet = targets
+    in_chunks(lambda part: _project(shell, points[part], homes[part], feet[part]), len(points))
+
+
+def move_vertices(shell: Shell, targets: Targets, damping: float, stride: float) -> None:
+    """One damped Gauss-Newton step, lengthened by `stride`, on projected samples."""
+    count = len(shell.points)
+    equations = _Equations(
+        np.zeros((len(shell.corners), 2)),
+        np.zeros((count, 3)),
+        np.zeros(count),
+        np.full((count, 4), np.inf),
+        np.zeros((count, 3)),
+    )
+    by_face = grouped(targets.homes, len(shell.facets))
+    fans = grouped(shell.corners, count)
+    _sum_equations(shell, targets, by_face, equations)
+    _solve(shell, fans, equations, damping)
+    _apply(shell, shell.facets.copy(), fans, by_face, equations, stride)
+
+
+@inline
+def _foot(shell: Shell, face: int, p: Vector) -> Vector:
+    a, b = start_of(shell, 3 * face), start_of(shell, 3 * face + 1)
+    return onto_triangle(p, a, b, start_of(shell, 3 * face + 2))
+
+
+@kernel
+def _project(shell: Shell, points: Floats, homes: Ints, feet: Floats) -> None:
+    for sample in range(len(points)):
+        p, face, previous = row(points, sample), np.int64(homes[sample]), np.int64(NONE)
+        foot = _foot(shell, face, p)
+        for _ in range(LONGEST_WALK):
+            here, square = face, foot[0]
+            shares = foot[2], 1 - foot[1] - foot[2], foot[1]  # of the corner opposite each edge
+            # Only a neighbour whose edge is about as near as the face itself can be nearer.
+            reach = 2 * square / (shell.facets[here, AREA] * shell.facets[here, AREA + 1] + TINY)
+            for side in range(3):
+                other = shell.twins[3 * here + side] // 3
+                if shares[side] * shares[side] <= reach and other != NONE and other != previous:
+                    found = _foot(shell, other, p)
+                    if found[0] <= foot[0] * (1 + 1e-9):  # ties lead around a vertex
+                        face, foot = other, found
+            if face == here:
+                break
+            previous = here
+        homes[sample] = face
+        put(feet, sample, foot)
+
+
+@kernel
+def _sum_equations(shell: Shell, targets: Targets, by_face: Groups, sums: _Equations) -> None:
+    for face in range(len(shell.facets)):
+        a, normal = start_of(shell, 3 * face), row(shell.facets, face)
+        ab, ac = sub(start_of(shell, 3 * face + 1), a), sub(start_of(shell, 3 * face + 2), a)
+        for place in places(by_face, face):
+            sample = by_face.members[place]
+            p, (square, u, v) = row(targets.points, sample), row(targets.feet, sample)
+            residual = sub(p, along(along(a, ab, u), ac, v))
+            shares = 1 - u - v, u, v, 1 - u - v
+            beside = (square - dot(residual, normal) ** 2) / (square + TINY) * (min(shares) < 1e-9)
+            for corner in range(3):
+                edge = 3 * face + corner
+                vertex, weight = shell.corners[edge], targets.weights[sample] * shares[corner]
+                sums.moments[edge, 0] += weight * shares[corner]
+                sums.moments[edge, 1] += weight * shares[corner + 1]
+                sums.drags[vertex] += weight * beside
+                put(sums.pulls, vertex, along(row(sums.pulls, vertex), residual, weight))
+                away = squared_distance(p, row(shell.points, vertex))
+                if away < sums.nearest[vertex, 3]:
+                    put(sums.nearest, vertex, p)
+                    sums.nearest[vertex, 3] = away
+
+
+@kernel
+def _solve(shell: Shell, fans: Groups, sums: _Equations, damping: float) -> None:
+    for _ in range(RELAXATIONS):
+        for vertex in range(len(shell.points)):
+            stiffness, pull, outward = (ZERO, ZERO), row(sums.pulls, vertex), ZERO
+            for place in places(fans, vertex):
+                edge = fans.members[place]
+                normal = row(shell.facets, edge // 3)
+                stiffness = plus_outer(stiffness, normal, sums.moments[edge, 0])
+                others = scaled(row(sums.shifts, shell.corners[after(edge)]), sums.moments[edge, 1])
+                last = before(edge)
+                others = along(others, row(sums.shifts, shell.corners[last]), sums.moments[last, 1])
+                pull = along(pull, normal, -dot(normal, others))
+                outward = along(outward, normal, shell.facets[edge // 3, AREA])
+            # Samples weigh 1 on average: a vertex with few of them is held back.
+            drag = damping * (trace(stiffness) + 8) + max(sums.drags[vertex], 0.0)
+            stiffness = plus_identity(stiffness, drag)
+            if shell.holds[vertex] == FREE:
+                put(sums.shifts, vertex, times(inverse(stiffness), pull))
+            elif shell.holds[vertex] != LOCKED:
+                way = unit(outward)
+                amount = dot(way, pull) / (dot(way, times(stiffness, way)) + TINY)
+                put(sums.shifts, vertex, scaled(way, amount))
+
+
+@routine
+def _leashed(position: Vector, nearest: Floats, vertex: int, spacing: float) -> Vector:
+    offset = sub(position, row(nearest, vertex))
+    longest = max(LEASH * spacing, 0.9 * math.sqrt(nearest[vertex, 3]))
+    length = math.sqrt(dot(offset, offset))
+    return along(row(nearest, vertex), offset, longest / length) if length > longest else position
+
+
+@kernel
+def _apply(
+    shell: Shell, trial: Floats, fans: Groups, by_face: Groups, sums: _Equations, stride: float
+) -> None:
+    for vertex in range(len(shell.points)):
+        fan, area, samples = fans.members[fans.starts[vertex] : fans.starts[vertex + 1]], 0.0, 0
+        for edge in fan:
+            area += shell.facets[edge // 3, AREA]
+            samples += len(places(by_face, edge // 3))
+        if not samples or shell.holds[vertex] == LOCKED:
+            continue
+        start, shift = row(shell.points, vertex), scaled(row(sums.shifts, vertex), stride)
+        if shell.holds[vertex] == FREE:
+            spacing = math.sqrt(area / samples)
+            shift = sub(_leashed(add(start, shift), sums.nearest, vertex, spacing), start)
+        for share in (1.0, 0.3):
+            if try_placing(shell, trial, fan, along(start, shift, share)):
+                put(shell.points, vertex, along(start, shift, share))
+                break

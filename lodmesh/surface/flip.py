@@ -1,0 +1,141 @@
+"""Flips the edges whose other diagonal lies closer to the samples.
+
+      c                c
+     / \\              /|\\
+    a---b     ->     a | b
+     \\ /              \\|/
+      d                d
+"""
+
+import numpy as np
+
+from lodmesh.arrays import Floats, Ints, Mask
+from lodmesh.jit import inline, kernel, routine
+from lodmesh.surface.fit import Targets
+from lodmesh.surface.groups import Groups, grouped
+from lodmesh.surface.shell import (
+    FATNESS,
+    NONE,
+    SHARPEST,
+    THINNEST,
+    Shell,
+    after,
+    before,
+    describe,
+    gather_fan,
+    is_seam,
+    join,
+    start_of,
+)
+from lodmesh.surface.vectors import TINY, Vector, add, cross, dot, row, sub
+
+FEWEST_SAMPLES = 4
+
+
+def flip_edges(shell: Shell, targets: Targets, forgiven: float) -> int:
+    """One pass over projected samples, in which a face flips at most once; the number of flips.
+
+    `forgiven` is the share of a pair's mean residual that moving the vertices will take out.
+    """
+    by_face = grouped(targets.homes, len(shell.facets))
+    scratch = np.zeros(len(shell.facets), bool), np.empty(len(shell.corners), np.int32)
+    return _flip_edges(shell, targets, by_face, scratch, np.empty((2, 5)), forgiven)
+
+
+@routine
+def _error(
+    targets: Targets,
+    samples: tuple[Ints, Ints],
+    hinge: tuple[Vector, Vector],
+    normals: tuple[Vector, Vector],
+    forgiven: float,
+) -> float:
+    """Of the samples against two planes, to the left and right of the hinge."""
+    leftward = cross(add(normals[0], normals[1]), sub(hinge[1], hinge[0]))
+    total = first = second = 0.0
+    for group in samples:
+        for sample in group:
+            offset, weight = sub(row(targets.points, sample), hinge[0]), targets.weights[sample]
+            left, right = dot(offset, normals[0]), dot(offset, normals[1])
+            height = left if dot(offset, leftward) > 0 else right
+            total += weight
+            first += weight * height
+            second += weight * height * height
+    return second - forgiven * first * first / (total + TINY)
+
+
+@inline
+def _bend(shell: Shell, edge: int, normal: Vector) -> float:
+    twin = shell.twins[edge]
+    return 1.0 if twin == NONE else dot(normal, row(shell.facets, twin // 3))
+
+
+@routine
+def _can_flip(shell: Shell, edge: int, pair: Floats, fan: Ints) -> bool:
+    twin, left, right = shell.twins[edge], row(pair, 0), row(pair, 1)
+    sharpest = min(
+        min(_bend(shell, before(edge), left), _bend(shell, after(twin), left)),
+        min(_bend(shell, after(edge), right), _bend(shell, before(twin), right)),
+    )
+    if sharpest < SHARPEST:
+        return False
+    d = shell.corners[before(twin)]
+    for spoke in fan[: gather_fan(shell.twins, before(edge), fan)[0]]:
+        if shell.corners[after(spoke)] == d or shell.corners[before(spoke)] == d:
+            return False
+    return True
+
+
+@routine
+def _flip(shell: Shell, edge: int) -> None:
+    """Face (a, b, c) becomes (a, d, c), and (b, a, d) becomes (b, c, d)."""
+    twin = shell.twins[edge]
+    outer_ad, outer_bc = shell.twins[after(twin)], shell.twins[after(edge)]
+    for column in (shell.corners, shell.wedges):
+        column[after(edge)], column[after(twin)] = column[before(twin)], column[before(edge)]
+    join(shell.twins, edge, outer_ad)
+    join(shell.twins, twin, outer_bc)
+    join(shell.twins, after(edge), after(twin))
+
+
+@kernel
+def _flip_edges(
+    shell: Shell,
+    targets: Targets,
+    by_face: Groups,
+    scratch: tuple[Mask, Ints],
+    pair: Floats,
+    forgiven: float,
+) -> int:
+    (flipped, fan), count = scratch, 0
+    for edge in range(len(shell.corners)):
+        twin = shell.twins[edge]
+        face, other = edge // 3, twin // 3
+        if twin < edge or flipped[face] or flipped[other] or is_seam(shell, edge):
+            continue
+        a, b = start_of(shell, edge), start_of(shell, twin)
+        c, d = start_of(shell, before(edge)), start_of(shell, before(twin))
+        describe(pair, 0, a, d, c)
+        describe(pair, 1, b, c, d)
+        old, new = (row(shell.facets, face), row(shell.facets, other)), (row(pair, 0), row(pair, 1))
+        if dot(new[0], new[1]) < min(0.0, dot(old[0], old[1])) or dot(new[0], new[1]) < SHARPEST:
+            continue
+        if min(pair[0, FATNESS], pair[1, FATNESS]) < THINNEST:
+            continue
+        starts, members = by_face
+        samples = (
+            members[starts[face] : starts[face + 1]],
+            members[starts[other] : starts[other + 1]],
+        )
+        if len(samples[0]) + len(samples[1]) < FEWEST_SAMPLES:
+            continue
+        error = _error(targets, samples, (a, b), old, forgiven)
+        if _error(targets, samples, (d, c), new, forgiven) < error and _can_flip(
+            shell, edge, pair, fan
+        ):
+            _flip(shell, edge)
+            describe(shell.facets, face, a, d, c)
+            describe(shell.facets, other, b, c, d)
+            flipped[face] = flipped[other] = True
+            count += 1
+    return count

@@ -1,0 +1,157 @@
+"""From samples and a goal to the record of a surface."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from lodmesh.arrays import Floats
+from lodmesh.errors import InputError
+from lodmesh.goal import Errors, Goal
+from lodmesh.mesh import Mesh
+from lodmesh.options import Growth, Options
+from lodmesh.samples import Samples
+from lodmesh.surface.descent import FEWEST_TARGETS, NO_FITTING, SCHEDULES, Descent, Schedule
+from lodmesh.surface.history import History
+from lodmesh.surface.refine import with_samples
+from lodmesh.surface.shell import LOCKED, NONE
+from lodmesh.surface.source import Scan, Source, mesh_source
+from lodmesh.surface.tree import nearest_faces, triangle_tree
+
+# A scan's fine mesh: enough centres to show its topology, and to choose the goal's vertices from.
+FEWEST_CENTRES, CENTRES_PER_VERTEX = 36_000, 2.5
+MOST_REFINEMENTS = 40
+SMALLEST_STEP = 0.98  # of the vertex count, in the search for the level that just meets a goal
+
+
+def grow(samples: Samples, goal: Goal, options: Options) -> Growth:
+    """Mesh a scan or simplify a mesh, down from `goal` to the coarsest valid mesh."""
+    origin, noise = _local_frame(samples.points)
+    points = samples.points - origin if origin.any() else samples.points
+    schedule = SCHEDULES[options.effort]
+    if options.method == "delaunay":
+        raise InputError(
+            "method delaunay is for terrain and volumes; a surface takes fit or schreiber"
+        )
+    if samples.faces is not None:
+        _check_mesh_options(options)
+        count = _target_count(len(samples.faces), goal, schedule)
+        descent = _fitted(mesh_source(samples, points, count), goal, options, noise, exact=True)
+    else:
+        scan = Scan(samples, points, options.fill_holes, options.keep_outliers)
+        if options.method == "schreiber":
+            descent = _clustered(scan, goal, options, noise)
+        else:
+            descent = _fitted(_fine_enough(scan, goal, noise), goal, options, noise, exact=False)
+
+    source = descent.source
+    descent.history = history = History(source, descent.shell)
+    descent.finish()
+    gauge = source.gauge
+
+    def measure(mesh: Mesh) -> Errors:
+        return gauge.summary(gauge.distances(mesh.vertices - origin, mesh.faces))
+
+    return Growth(
+        history.record(descent.shell, origin),
+        measure,
+        noise=noise,
+        notes=tuple(source.notes),
+        left_out={} if source.strays is None else {"stray": source.strays},
+    )
+
+
+def _local_frame(points: Floats) -> tuple[Floats, float]:
+    """An origin whose subtraction is exact, and the rounding error of a distance."""
+    low, high = np.array([(axis.min(), axis.max()) for axis in points.T]).T
+    middle = (low + high) / 2
+    return np.where(abs(middle) > 2 * (high - low), middle, 0), 64 * np.spacing(
+        abs(np.r_[low, high]).max()
+    )
+
+
+def _check_mesh_options(options: Options) -> None:
+    if options.method == "schreiber":
+        raise InputError("method schreiber clusters a point cloud; a mesh takes method fit")
+    if options.fill_holes:
+        raise InputError("--fill-holes closes a scan's holes; a mesh keeps the ones it has")
+
+
+def _budget(goal: Goal) -> float:
+    """In vertices."""
+    return min(goal.vertices or math.inf, (goal.triangles or math.inf) / 2 + 2)
+
+
+def _target_count(faces: int, goal: Goal, schedule: Schedule) -> int:
+    wanted = min(_budget(goal), faces / 2) * schedule.samples_per_vertex
+    return int(max(min(wanted, max(4 * faces, 500_000)), FEWEST_TARGETS))
+
+
+def _meets(descent: Descent, goal: Goal, noise: float) -> bool:
+    # Half the noise is left for the way back from the local frame.
+    distances = descent.distances() + noise / 2
+    return goal.tolerates(descent.source.gauge.summary(distances), noise)
+
+
+def _start(source: Source, schedule: Schedule, options: Options) -> Descent:
+    descent = Descent(source, schedule)
+    if options.lock_borders:
+        descent.shell.holds[descent.shell.corners[descent.shell.twins == NONE]] = LOCKED
+    return descent
+
+
+def _fitted(source: Source, goal: Goal, options: Options, noise: float, exact: bool) -> Descent:
+    """The level at which `goal` stops. `exact` says that the source's own mesh has no error."""
+    schedule = SCHEDULES[options.effort]
+    descent = _start(source, schedule, options)
+    size = descent.size
+    descent.reach(goal)
+    if descent.size < size or not (exact or goal.has_tolerance):
+        descent.sweep(schedule.sweeps)
+    if not goal.has_tolerance or not _meets(descent, goal, noise):
+        return descent
+    step = 0.5
+    while step < SMALLEST_STEP:
+        trial = descent.fork()
+        trial.reach(Goal(vertices=max(int(step * descent.size), 1)))
+        trial.sweep((schedule.sweeps + 1) // 2)
+        if trial.size < descent.size and _meets(trial, goal, noise):
+            descent = trial
+        elif goal.rms_error is None:
+            break
+        else:
+            step = math.sqrt(step)
+    if goal.max_error is not None and descent.distances().max() <= max(goal.max_error, noise / 2):
+        descent.collapse_within(max(goal.max_error - noise, noise / 2))
+    return descent
+
+
+def _fine_enough(scan: Scan, goal: Goal, noise: float) -> Source:
+    """The scan's fine mesh, with samples added until it meets the tolerance."""
+    budget = _budget(goal)
+    wanted = CENTRES_PER_VERTEX * (len(scan.samples) / 20 if math.isinf(budget) else budget)
+    source = scan.spread(int(max(wanted, FEWEST_CENTRES)))
+    limit = max(goal.max_error or 0.0, goal.rms_error or 0.0, noise)
+    for _ in range(MOST_REFINEMENTS if goal.has_tolerance else 0):
+        shell = source.welded.shell
+        homes, distances = nearest_faces(triangle_tree(shell.points, shell.faces), source.points)
+        source = replace(source, homes=homes)
+        errors = source.gauge._replace(weights=source.weights).summary(distances + noise / 2)
+        if goal.tolerates(errors, noise) or len(shell.points) > 2 * budget:
+            break
+        far = np.flatnonzero(distances + noise / 2 > limit)
+        far = far[np.argsort(-distances[far], kind="stable")]
+        welded = with_samples(shell, source.points[far], homes[far].astype(np.int64))
+        source = replace(source, welded=welded, traits=scan.traits(welded))
+    return source
+
+
+def _clustered(scan: Scan, goal: Goal, options: Options, noise: float) -> Descent:
+    """The mesh of Schreiber's centres: as many as the budget allows or the tolerance needs."""
+    most = int(min(_budget(goal), len(scan.distinct.items)))
+    count = min(most, 500) if goal.has_tolerance else most
+    while True:
+        descent = _start(scan.clustered(count), NO_FITTING, options)
+        if count == most or _meets(descent, goal, noise):
+            return descent
+        count = min(most, count * 3 // 2)

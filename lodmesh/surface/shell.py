@@ -1,0 +1,222 @@
+"""The oriented manifold that is simplified, and the guard on moving its vertices.
+
+Half-edge h = 3 f + i leaves corner i of face f. Its twin runs the other way in the next face, and
+is NONE on a border.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from lodmesh.arrays import Bytes, Floats, Ints, Mask
+from lodmesh.jit import inline, kernel, routine
+from lodmesh.surface.vectors import (
+    TINY,
+    Vector,
+    dot,
+    normal_of,
+    put,
+    row,
+    scaled,
+    squared_distance,
+)
+
+NONE = -1
+
+# Of the two ends of a collapsing edge, the more tightly held stays where it is.
+FREE = 0
+BORDER = 1  # merges along its border; is fitted along its normal only
+PINNED = 2  # carries texture coordinates or lies between parts: moves along its normal only
+LOCKED = 3
+
+# No change may make a face or an edge pass these limits, or one that is past them worse.
+THINNEST = 0.01  # a face's height over its longest side
+SHARPEST = -0.7  # the cosine between the normals of two neighbours
+# The cosine of the most that one change may turn a face
+FURTHEST_TURN = 0.1
+
+# Columns of `Shell.facets`, after the unit normal
+AREA, FATNESS = 3, 4
+
+
+class Shell(NamedTuple):
+    points: Floats
+    holds: Bytes  # for each vertex: FREE to LOCKED
+    vertex_slots: Ints  # in the record
+    corners: Ints  # the vertex that each half-edge leaves; NONE in a removed face
+    twins: Ints
+    wedges: Ints  # corners of one vertex share a wedge unless a seam runs between them
+    facets: Floats  # for each face
+    face_slots: Ints
+
+    @property
+    def faces(self) -> Ints:
+        return self.corners.reshape(-1, 3)
+
+
+def shell_of(points: Floats, holds: Bytes, corners: Ints, twins: Ints, wedges: Ints) -> Shell:
+    vertex_slots, face_slots = (
+        np.arange(n, dtype=np.int32) for n in (len(points), len(twins) // 3)
+    )
+    facets = np.empty((len(face_slots), 5))
+    shell = Shell(points, holds, vertex_slots, corners, twins, wedges, facets, face_slots)
+    _fill_facets(shell)
+    return shell
+
+
+def copied(shell: Shell) -> Shell:
+    return Shell(*(array.copy() for array in shell))  # type: ignore[arg-type]
+
+
+def vertex_normals(shell: Shell) -> Floats:
+    areas = (shell.facets[:, :3] * shell.facets[:, AREA, None]).repeat(3, axis=0)
+    sums = np.column_stack([np.bincount(shell.corners, axis) for axis in areas.T])
+    return np.asarray(sums / (np.linalg.norm(sums, axis=1, keepdims=True) + TINY))
+
+
+def compacted(shell: Shell, kept_vertices: Mask) -> tuple[Shell, Ints]:
+    """Without removed faces and vertices; also each old face's new number."""
+    vertices, alive = np.flatnonzero(kept_vertices), shell.corners[::3] != NONE
+    faces = np.flatnonzero(alive)
+    corners, twins, wedges = (
+        column.reshape(-1, 3).take(faces, axis=0).ravel()
+        for column in (shell.corners, shell.twins, shell.wedges)
+    )
+    new_faces = np.cumsum(alive, dtype=np.int32) - 1
+    _renumber(corners, twins, np.cumsum(kept_vertices, dtype=np.int32) - 1, new_faces)
+    return Shell(
+        shell.points.take(vertices, axis=0),
+        shell.holds.take(vertices),
+        shell.vertex_slots.take(vertices),
+        corners,
+        twins,
+        wedges,
+        shell.facets.take(faces, axis=0),
+        shell.face_slots.take(faces),
+    ), new_faces
+
+
+@kernel
+def _renumber(corners: Ints, twins: Ints, new_vertices: Ints, new_faces: Ints) -> None:
+    for edge in range(len(corners)):
+        corners[edge] = new_vertices[corners[edge]]
+        if twins[edge] != NONE:
+            twins[edge] = 3 * new_faces[twins[edge] // 3] + twins[edge] % 3
+
+
+@inline
+def after(edge: int) -> int:
+    return edge - 2 if edge % 3 == 2 else edge + 1
+
+
+@inline
+def before(edge: int) -> int:
+    return edge + 2 if edge % 3 == 0 else edge - 1
+
+
+@inline
+def start_of(shell: Shell, edge: int) -> Vector:
+    return row(shell.points, shell.corners[edge])
+
+
+@inline
+def join(twins: Ints, edge: int, other: int) -> None:
+    if edge != NONE:
+        twins[edge] = other
+    if other != NONE:
+        twins[other] = edge
+
+
+@inline
+def is_seam(shell: Shell, edge: int) -> bool:
+    """Whether the edge is a border, or its two sides differ in texture coordinates or part."""
+    twin, wedges = shell.twins[edge], shell.wedges
+    return bool(
+        twin == NONE or wedges[edge] != wedges[after(twin)] or wedges[after(edge)] != wedges[twin]
+    )
+
+
+@routine
+def gather_fan(twins: Ints, edge: int, fan: Ints) -> tuple[int, bool]:
+    """List the half-edges that leave `edge`'s start: their count, and whether they close."""
+    count, spoke = 0, edge
+    while spoke != NONE:
+        fan[count] = spoke
+        count += 1
+        spoke = twins[before(spoke)]
+        if spoke == edge:
+            return count, True
+    spoke = edge
+    while twins[spoke] != NONE:
+        spoke = fan[count] = after(twins[spoke])
+        count += 1
+    return count, False
+
+
+@inline
+def describe(facets: Floats, face: int, a: Vector, b: Vector, c: Vector) -> None:
+    normal = normal_of(a, b, c)
+    size = math.sqrt(dot(normal, normal))
+    longest = max(squared_distance(a, b), squared_distance(b, c), squared_distance(c, a))
+    put(facets, face, scaled(normal, 1 / (size + TINY)))
+    facets[face, AREA], facets[face, FATNESS] = size / 2, size / (longest + TINY)
+
+
+@inline
+def copy_facet(source: Floats, target: Floats, face: int) -> None:
+    for column in range(5):
+        target[face, column] = source[face, column]
+
+
+@kernel
+def _fill_facets(shell: Shell) -> None:
+    for face in range(len(shell.facets)):
+        a, b = start_of(shell, 3 * face), start_of(shell, 3 * face + 1)
+        describe(shell.facets, face, a, b, start_of(shell, 3 * face + 2))
+
+
+@routine
+def try_placing(shell: Shell, trial: Floats, fan: Ints, position: Vector) -> bool:
+    """Update the facets for the fan's hub at `position`, unless that would spoil a face.
+
+    `trial` equals `shell.facets` before and after.
+    """
+    sound, reached = True, 0
+    while sound and reached < len(fan):
+        edge = fan[reached]
+        reached += 1
+        face, fatness = edge // 3, shell.facets[edge // 3, FATNESS]
+        describe(trial, face, position, start_of(shell, after(edge)), start_of(shell, before(edge)))
+        turn = dot(row(trial, face), row(shell.facets, face))
+        sound = trial[face, FATNESS] >= min(THINNEST, fatness) and (
+            turn > FURTHEST_TURN or fatness < 1e-9
+        )
+    sound = sound and not _folds(shell, trial, fan)
+    source, target = (trial, shell.facets) if sound else (shell.facets, trial)
+    for index in range(reached):
+        copy_facet(source, target, fan[index] // 3)
+    return sound
+
+
+@inline
+def _folds(shell: Shell, trial: Floats, fan: Ints) -> bool:
+    for spoke in fan:
+        face = spoke // 3
+        for edge in range(3 * face, 3 * face + 3):
+            if shell.twins[edge] != NONE:
+                other = shell.twins[edge] // 3
+                bend = dot(row(trial, face), row(trial, other))
+                if bend < SHARPEST and bend < _sharpest_at(shell, face) - 1e-12:
+                    return True
+    return False
+
+
+@inline
+def _sharpest_at(shell: Shell, face: int) -> float:
+    least = 1.0
+    for edge in range(3 * face, 3 * face + 3):
+        if shell.twins[edge] != NONE:
+            other = shell.twins[edge] // 3
+            least = min(least, dot(row(shell.facets, face), row(shell.facets, other)))
+    return least

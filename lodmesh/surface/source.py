@@ -1,0 +1,117 @@
+"""What a descent starts from: the finest manifold of a mesh or a scan, and its samples."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from lodmesh import progress
+from lodmesh.arrays import Array, Floats, Ints, Mask
+from lodmesh.errors import InputError
+from lodmesh.samples import Samples
+from lodmesh.surface import scan
+from lodmesh.surface.centres import Planes, planes_at, spread_centres
+from lodmesh.surface.measure import Gauge, mesh_gauge, spread_over
+from lodmesh.surface.shell import AREA, vertex_normals
+from lodmesh.surface.tree import nearest_points, point_tree
+from lodmesh.surface.vectors import TINY
+from lodmesh.surface.weld import Welded, distinct, weld
+
+SMOOTH_NORMALS = 0.95  # the cosine between two normals at one position that are not a crease
+
+
+@dataclass(eq=False)
+class Source:
+    welded: Welded
+    gauge: Gauge
+    points: Floats  # to fit to, each near the last
+    weights: Floats | None
+    homes: Ints  # for each of `points`, a face
+    traits: dict[str, Array]  # "colors" and "normals" of the shell's vertices
+    strays: Mask | None = None  # over the given samples
+    notes: list[str] = field(default_factory=list)
+
+
+def mesh_source(samples: Samples, points: Floats, target_count: int) -> Source:
+    """`points` are the samples' own, around a local origin."""
+    assert samples.faces is not None
+    welded = weld(points, samples.faces, samples.uv, samples.face_parts)
+    shell = welded.shell
+    if not shell.facets[:, AREA].any():
+        raise InputError("the mesh has no area: the corners of every triangle are collinear")
+    targets, homes = spread_over(shell.points, shell.faces, target_count)
+    source = Source(welded, mesh_gauge(shell.points, shell.faces), targets, None, homes, {})
+    if dropped := len(samples.faces) - len(shell.facets):
+        source.notes.append(f"Dropped {dropped:,} repeated or null triangles.")
+    if samples.colors is not None:
+        source.traits["colors"] = samples.colors[welded.sources]
+    if samples.normals is not None:
+        normals, (firsts, labels) = _unit(samples.normals), distinct(points)
+        if (np.einsum("ij,ij->i", normals, normals[firsts[labels]]) > SMOOTH_NORMALS).all():
+            source.traits["normals"] = normals[welded.sources]
+        else:
+            source.notes.append("The normals have creases: each level's come from its own faces.")
+    return source
+
+
+class Scan:
+    """A point cloud, which can be meshed at several sizes."""
+
+    def __init__(self, samples: Samples, points: Floats, fill_holes: bool, keep_strays: bool):
+        self.samples, self.fill_holes, self.keep_strays = samples, fill_holes, keep_strays
+        self.tree = self.distinct = point_tree(points)
+        if len(firsts := distinct(points)[0]) < len(points):
+            self.distinct = point_tree(points[firsts])
+        scan.check_spread(self.distinct.items)
+
+    def spread(self, count: int) -> Source:
+        """Meshed through about `count` evenly spread centres."""
+        progress.report("Reconstructing", 0.1)
+        return self._meshed(*spread_centres(self.distinct, count))
+
+    def clustered(self, count: int) -> Source:
+        """Meshed through the centres of Schreiber's adaptive clustering."""
+        from lodmesh.clustering import cluster
+
+        weights = None if self.samples.weights is None else self.samples.weights[self.tree.order]
+        count = min(max(count, scan.FEWEST_POINTS), len(self.distinct.items))
+        centres = np.ascontiguousarray(cluster(self.tree.items, count, weights=weights).centers)
+        return self._meshed(centres, planes_at(self.distinct, centres))
+
+    def _meshed(self, centres: Floats, planes: Planes) -> Source:
+        progress.report("Reconstructing", 0.4)
+        samples, tree = self.samples, self.tree
+        guide = None if samples.normals is None else (tree, samples.normals)
+        welded, reaches = scan.reconstruct(centres, planes, self.fill_holes, guide)
+        homes, far = scan.locate(welded.shell, reaches, tree.items)
+        weights = None if samples.weights is None else samples.weights[tree.order]
+        gauge = everything = Gauge(tree.items, weights)
+        strays = None
+        if far.any():
+            gauge, homes = (
+                Gauge(tree.items[~far], None if weights is None else weights[~far]),
+                homes[~far],
+            )
+            if not self.keep_strays:
+                strays = np.zeros(len(far), bool)
+                strays[tree.order[far]] = True
+        measured = everything if self.keep_strays else gauge
+        return Source(welded, measured, *gauge, homes, self.traits(welded), strays)
+
+    def traits(self, welded: Welded) -> dict[str, Array]:
+        """Each vertex has its nearest sample's colour and normal, turned to the outside."""
+        samples, tree = self.samples, self.tree
+        traits: dict[str, Array] = {}
+        if samples.colors is None and samples.normals is None:
+            return traits
+        nearest = tree.order[nearest_points(tree, welded.shell.points, 1)[0][:, 0]]
+        if samples.colors is not None:
+            traits["colors"] = samples.colors[nearest]
+        if samples.normals is not None:
+            given, own = _unit(samples.normals[nearest]), vertex_normals(welded.shell)
+            side = np.sign(np.einsum("ij,ij->i", given, own))[:, None]
+            traits["normals"] = np.where(side == 0, own, side * given)
+        return traits
+
+
+def _unit(vectors: Floats) -> Floats:
+    return np.asarray(vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + TINY))

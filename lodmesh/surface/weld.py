@@ -1,0 +1,187 @@
+"""From triangles as files hold them to an oriented manifold."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lodmesh.arrays import Array, Floats, Ints, Longs, Mask
+from lodmesh.errors import InputError
+from lodmesh.jit import kernel
+from lodmesh.surface.groups import Groups, grouped, places
+from lodmesh.surface.shell import (
+    BORDER,
+    FREE,
+    LOCKED,
+    NONE,
+    PINNED,
+    Shell,
+    after,
+    before,
+    gather_fan,
+    shell_of,
+)
+
+
+class Welded(NamedTuple):
+    shell: Shell
+    sources: Ints  # for each vertex, one of the given points
+    wedge_slots: Ints  # the vertex of each wedge
+    wedge_uv: Floats | None
+    wedge_parts: Ints | None
+
+
+def distinct(rows: Array) -> tuple[Ints, Ints]:
+    """The first of each set of equal rows, and for every row the number of its set."""
+    bits = np.ascontiguousarray(rows + 0.0).view(np.uint64)  # adding zero turns -0 into 0
+    table = np.full(1 << (2 * len(rows)).bit_length(), NONE, np.int32)
+    firsts, labels = np.empty(len(rows), np.int32), np.empty(len(rows), np.int32)
+    return firsts[: _number_rows(bits, table, firsts, labels)], labels
+
+
+def weld(
+    points: Floats, faces: Ints, uv: Floats | None = None, parts: Ints | None = None
+) -> Welded:
+    """Merge equal positions, drop null and repeated faces, and cut what is not manifold.
+
+    The vertices on a cut are locked, so the cut never opens.
+    """
+    firsts, labels = distinct(points)
+    faces = labels[faces]
+    kept = _proper(faces)
+    if not len(kept):
+        raise InputError("the mesh has no triangle with three different corners")
+    given = (3 * kept[:, None] + np.arange(3)).ravel()  # the input's corner at each of ours
+    corners = faces.take(given)
+    partners = _partners(corners, grouped(corners, len(firsts)))
+    if _clashes(corners, partners).any():
+        given = _rewound(given, corners, partners)
+        corners = faces.take(given)
+        partners = _partners(corners, grouped(corners, len(firsts)))
+    twins = np.where(_clashes(corners, partners), np.int32(NONE), partners)
+
+    hubs, positions = np.full_like(corners, NONE), np.empty_like(corners)
+    positions = positions[: _number_fans(corners, twins, hubs, positions, np.empty_like(corners))]
+    holds = np.full(len(positions), FREE, np.uint8)
+    holds[hubs[twins == NONE]] = BORDER
+
+    wedge_corners, wedges = np.empty(len(positions), np.int32), hubs.copy()
+    wedge_corners[hubs] = np.arange(len(hubs))
+    corner_uv = None if uv is None else uv.reshape(-1, 2)[given]
+    corner_parts = None if parts is None else parts[given // 3]
+    if traits := [trait for trait in (corner_uv, corner_parts) if trait is not None]:
+        wedge_corners, wedges = distinct(np.column_stack([hubs, *traits]))
+        holds[np.bincount(hubs[wedge_corners]) > 1] = PINNED
+    if corner_uv is not None:
+        holds[hubs[corner_uv.any(axis=1)]] = PINNED
+    holds[np.bincount(positions)[positions] > 1] = LOCKED
+    sources = firsts[positions]
+    return Welded(
+        shell_of(points.take(sources, axis=0), holds, hubs, twins, wedges),
+        sources,
+        hubs[wedge_corners],
+        None if corner_uv is None else corner_uv[wedge_corners],
+        None if corner_parts is None else corner_parts[wedge_corners],
+    )
+
+
+def components(count: int, links: tuple[Array, Array]) -> Ints:
+    """For each of `count` nodes, the lowest node that the links connect it to."""
+    roots = np.arange(count, dtype=np.int32)
+    _unite(roots, links[0].astype(np.int32), links[1].astype(np.int32))
+    return roots
+
+
+def _proper(faces: Ints) -> Longs:
+    """The faces with three different corners, without repeats."""
+    a, b, c = faces.T
+    proper = np.flatnonzero((a != b) & (b != c) & (c != a))
+    low, high = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
+    following = np.where(a == low, b, np.where(b == low, c, a))
+    names = np.column_stack([low, high, a ^ b ^ c, following])
+    return proper[distinct(names[proper])[0]]
+
+
+def _clashes(corners: Ints, partners: Ints) -> Mask:
+    """The half-edges that run the same way as their partners."""
+    return np.asarray((partners != NONE) & (corners.take(partners) == corners))
+
+
+def _rewound(given: Longs, corners: Ints, partners: Ints) -> Longs:
+    """Turn the faces that are wound against most of their piece."""
+    edges = np.flatnonzero(partners != NONE)
+    # Node 2 f is face f as it is, and node 2 f + 1 is that face turned over.
+    here, there = edges // 3 * 2, partners[edges] // 3 * 2 + _clashes(corners, partners)[edges]
+    sides = components(len(corners) // 3 * 2, (np.r_[here, here ^ 1], np.r_[there, there ^ 1]))
+    kept, turned = sides[::2], sides[1::2]
+    votes = 2 * np.bincount(kept, minlength=len(sides))
+    turn = votes[turned] + (turned < kept) > votes[kept]
+    rows = given.reshape(-1, 3)
+    return np.where(turn[:, None], rows[:, ::-1], rows).ravel()
+
+
+@kernel
+def _number_rows(bits: Array, table: Ints, firsts: Ints, labels: Ints) -> int:
+    count, mask = 0, len(table) - 1
+    for index in range(len(bits)):
+        code = np.uint64(0)
+        for word in bits[index]:
+            code = (code ^ word ^ (word >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
+            code ^= code >> np.uint64(29)
+        place = np.int64(code >> np.uint64(20)) & mask
+        while table[place] != NONE:
+            equal = True
+            for column in range(bits.shape[1]):
+                equal &= bits[index, column] == bits[firsts[table[place]], column]
+            if equal:
+                break
+            place = (place + 1) & mask
+        if table[place] == NONE:
+            table[place], firsts[count] = count, index
+            count += 1
+        labels[index] = table[place]
+    return count
+
+
+@kernel
+def _partners(corners: Ints, fans: Groups) -> Ints:
+    """For each half-edge, the other one between its ends if there is exactly one."""
+    partners = np.empty(len(corners), np.int32)
+    for edge in range(len(corners)):
+        hub, end = corners[edge], corners[after(edge)]
+        if len(places(fans, end)) < len(places(fans, hub)):
+            hub, end = end, hub
+        others, partner = 0, NONE
+        for place in places(fans, hub):
+            spoke = fans.members[place]
+            if corners[after(spoke)] == end and spoke != edge:
+                others, partner = others + 1, spoke
+            if corners[before(spoke)] == end and before(spoke) != edge:
+                others, partner = others + 1, before(spoke)
+        partners[edge] = partner if others == 1 else NONE
+    return partners
+
+
+@kernel
+def _number_fans(corners: Ints, twins: Ints, hubs: Ints, positions: Ints, fan: Ints) -> int:
+    """Give each fan of faces a vertex of its own."""
+    count = 0
+    for edge in range(len(corners)):
+        if hubs[edge] == NONE:
+            for spoke in fan[: gather_fan(twins, edge, fan)[0]]:
+                hubs[spoke] = count
+            positions[count] = corners[edge]
+            count += 1
+    return count
+
+
+@kernel
+def _unite(roots: Ints, these: Ints, those: Ints) -> None:
+    for link in range(len(these)):
+        a, b = these[link], those[link]
+        while roots[a] != roots[b]:  # Rem's algorithm: a parent is always the lower node
+            if roots[a] < roots[b]:
+                a, b = b, a
+            parent, roots[a] = roots[a], roots[b]
+            a = parent
+    for node in range(len(roots)):
+        roots[node] = roots[roots[node]]
