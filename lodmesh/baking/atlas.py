@@ -28,8 +28,8 @@ def unwrap(level: Mesh, size: int) -> Layout:
     blocks = _blocks(points[level.cells].mean(axis=1), np.arange(len(level.cells)))
     atlas, block_vertices = xatlas.Atlas(), []
     for block in blocks:
-        used, faces = np.unique(level.cells[block], return_inverse=True)
-        atlas.add_mesh(points[used].astype(np.float32), faces.reshape(-1, 3).astype(np.uint32))
+        used, corners = np.unique(level.cells[block], return_inverse=True)
+        atlas.add_mesh(points[used].astype(np.float32), corners.reshape(-1, 3).astype(np.uint32))
         block_vertices.append(used)
     packing = xatlas.PackOptions()
     packing.resolution, packing.padding = size, _PADDING
@@ -38,10 +38,11 @@ def unwrap(level: Mesh, size: int) -> Layout:
     if max(atlas.width, atlas.height) > (_PADDING + 1) * size:
         raise InputError(f"{len(level.cells):,} triangles do not fit a texture of {size} pixels")
 
-    faces, sources, uv = np.empty(level.cells.shape, np.int32), [], []
+    faces, sources, uv, count = np.empty(level.cells.shape, np.int32), [], [], 0
     for number, (block, used) in enumerate(zip(blocks, block_vertices, strict=True)):
         split_from, block_faces, block_uv = atlas[number]
-        faces[block] = block_faces + sum(map(len, sources))
+        faces[block] = block_faces + count
+        count += len(split_from)
         sources.append(used[split_from])
         uv.append(block_uv)
     source = np.concatenate(sources)

@@ -54,7 +54,7 @@ class Layout:
     @cached_property
     def _pixels(self) -> Floats:
         u, v = self.uv.T
-        return np.column_stack([u, 1 - v, np.zeros_like(u)]) * self.size
+        return np.column_stack([u * self.size, (1 - v) * self.size, np.zeros_like(u)])
 
     @cached_property
     def _owners(self) -> Ints:

@@ -71,7 +71,7 @@ def _terrain(
     slopes = None if samples is None else plan.slopes(texture, samples).reshape(-1, 2) * z_scale
     for level in levels:
         points = level.vertices * (1, 1, z_scale)
-        faces = np.require(level.cells, np.int32, "CW")
+        faces = np.require(level.cells, np.int32, ["C", "W"])
         normals = vertex_normals(points, faces)
         layout = Layout(points, normals, texture.uv(points), faces, texture.size)
         normal_map = None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from lodmesh.arrays import Array, Bytes, Floats
+from lodmesh.arrays import Array, Bytes, Floats, Mask
 from lodmesh.errors import InputError
 from lodmesh.mesh import Mesh
 from lodmesh.samples import Grid, Samples
@@ -50,20 +50,29 @@ class Plan:
         west, north = self.low[0], self.low[1] + self.extent[1]
         return np.array([[0, dx, west + dx / 2], [-dy, 0, north - dy / 2]])
 
-    def resample(self, layer: Array, affine: Floats, *, outside: float | None = None) -> Array:
-        """One channel at the texels' centres. Its border continues unless `outside` is given."""
+    def resample(self, layer: Array, affine: Floats) -> Array:
+        """One channel at the texels' centres; beyond its border, the border continues."""
+        to_layer = self._indices_in(affine)
+        cells_per_texel = np.abs(to_layer[:, :2]).sum(axis=1)
+        layer = layer.astype(np.float32, copy=False)
+        if cells_per_texel.max() > 1.5:
+            layer = ndimage.gaussian_filter(layer, 0.4 * cells_per_texel, truncate=2)
+        shape = (self.size, self.size)
+        return ndimage.affine_transform(layer, to_layer, 0, shape, order=1, mode="nearest")
+
+    def within(self, shape: Sequence[int], affine: Floats) -> Mask:
+        """The texels that a lattice covers."""
+        rows, columns = np.ogrid[: self.size, : self.size]
+        along_rows, along_columns = (
+            np.abs(a * rows + b * columns + c - (length - 1) / 2) <= length / 2
+            for (a, b, c), length in zip(self._indices_in(affine), shape, strict=True)
+        )
+        return np.asarray(along_rows & along_columns)
+
+    def _indices_in(self, affine: Floats) -> Array:
         own = self.affine()
         own[:, 2] -= affine[:, 2]
-        to_layer = np.linalg.solve(affine[:, :2], own)
-        cells_per_texel = np.abs(to_layer[:, :2]).sum(axis=1)
-        if cells_per_texel.max() > 1.5:
-            layer = ndimage.gaussian_filter(layer, 0.4 * cells_per_texel, output="f4", truncate=2)
-        mode, order = ("nearest", 1) if outside is None else ("grid-constant", 0)
-        return np.asarray(
-            ndimage.affine_transform(
-                layer, to_layer, 0, (self.size,) * 2, "f4", order, mode, outside or 0
-            )
-        )
+        return np.linalg.solve(affine[:, :2], own)
 
 
 def check_size(size: int) -> None:
@@ -100,18 +109,12 @@ def _drape(plan: Plan, photo: Orthophoto, background: Array | float) -> Array:
         if len(channels) == 3
         else channels[3] / np.float32(255)
     )
-    within = plan.resample(np.ones((1, 1), "f4"), _as_one_pixel(photo), outside=0)
+    within = plan.within(photo.pixels.shape[:2], photo.affine)
     cover = (within * plan.resample(alpha, photo.affine))[..., None]
     if not cover.any():
         raise InputError("the orthophoto does not overlap the terrain")
     shown = np.dstack([plan.resample(channel * alpha, photo.affine) for channel in channels[:3]])
     return np.asarray(shown * within[..., None] + (1 - cover) * background)
-
-
-def _as_one_pixel(photo: Orthophoto) -> Floats:
-    """The affine of a single pixel that covers the whole photo."""
-    shape = np.array(photo.pixels.shape[:2])
-    return np.column_stack([photo.affine[:, :2] * shape, photo.affine @ (*(shape - 1) / 2, 1)])
 
 
 def _raster_slopes(grid: Grid) -> list[Array]:

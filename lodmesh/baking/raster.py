@@ -21,7 +21,12 @@ def visible_faces(points: Floats, faces: Ints, shape: tuple[int, int]) -> Ints:
     """
     owners = np.full(shape, EMPTY, np.int32)
     nearness = np.full(shape, -np.inf, np.float32)
-    _draw(np.require(points, float, "CW"), np.require(faces, np.int32, "CW"), owners, nearness)
+    _draw(
+        np.require(points, float, ["C", "W"]),
+        np.require(faces, np.int32, ["C", "W"]),
+        owners,
+        nearness,
+    )
     return owners
 
 

@@ -1,25 +1,50 @@
 """What is written beside a level."""
 
+from html import escape
+
 from lodmesh.goal import Errors
+from lodmesh.hierarchy import Hierarchy
 from lodmesh.mesh import Mesh
 
 
-def cell_name(mesh: Mesh) -> str:
-    return "tetrahedra" if mesh.kind == "volume" else "triangles"
-
-
 def counts(mesh: Mesh) -> str:
-    return f"{len(mesh.cells):,} {cell_name(mesh)}, {len(mesh.vertices):,} vertices"
+    return f"{len(mesh.cells):,} {_cell_name(mesh)}, {len(mesh.vertices):,} vertices"
 
 
 def amount(error: float, mesh: Mesh) -> str:
     """At least three significant digits, and the units if the input has any."""
-    units = {"terrain": mesh.frame.z_units, "surface": mesh.frame.units}.get(mesh.kind)
     digits = f"{error:,.0f}" if 999 < error < 1e9 else f"{error:.3g}"
-    return f"{digits} {units}" if units else digits
+    return f"{digits} {_units(mesh)}" if _units(mesh) else digits
+
+
+def titled(quantity: str, mesh: Mesh) -> str:
+    return f"{quantity} ({_units(mesh)})" if _units(mesh) else quantity
 
 
 def accuracy(errors: Errors | None, mesh: Mesh) -> str:
     if errors is None:
         return "error not measured"
     return f"error: RMS {amount(errors.rms, mesh)}, max {amount(errors.max, mesh)}"
+
+
+def levels_html(lod: Hierarchy) -> str:
+    """The chain as an HTML table."""
+    rows = [("th", ["level", "vertices", _cell_name(lod.levels[0]), "RMS error", "max error"])]
+    for number, level in enumerate(lod.levels):
+        errors = [amount(e, level) for e in level.errors] if level.errors else ["not measured"] * 2
+        sizes = [f"{len(level.vertices):,}", f"{len(level.cells):,}"]
+        rows.append(("td", [f"LOD{number}", *sizes, *errors]))
+    body = "".join(
+        "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
+        for tag, cells in rows
+    )
+    notes = "".join(f"<p>{escape(note)}</p>" for note in lod.notes)
+    return f"<table><caption>{escape(repr(lod)[1:-1])}</caption>{body}</table>{notes}"
+
+
+def _cell_name(mesh: Mesh) -> str:
+    return "tetrahedra" if mesh.kind == "volume" else "triangles"
+
+
+def _units(mesh: Mesh) -> str | None:
+    return {"terrain": mesh.frame.z_units, "surface": mesh.frame.units}.get(mesh.kind)

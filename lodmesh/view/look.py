@@ -8,12 +8,19 @@ from lodmesh.arrays import Bytes, Floats
 from lodmesh.baking.tangents import height_scale, unit
 from lodmesh.mesh import Mesh
 
+WINDOW_SIZE = (1280, 860)
+
 PAPER = (250, 250, 248)
 INK = (32, 38, 46)
 FAINT_INK = (100, 108, 118)
+EDGE_INK = (58, 62, 68)
+STRIP = (236, 238, 240)
+ACCENT = (47, 107, 154)
+SAMPLE_INK = (178, 44, 38)
 CLAY = (214, 200, 178)
 HEIGHT_RAMP = ("3d7a68", "6fa06c", "b4c17e", "e3d196", "c9a075", "b8957f", "f6f2ec")
 VALUE_RAMP = ("27306b", "2f6b9a", "35a39b", "8fcf74", "f6dd5c", "fff8d8")
+ERROR_RAMP = ("f2efe6", "f6c85c", "e8743b", "b22c46", "4b1454")
 
 # A terrain's relief is drawn within these fractions of its width.
 _RELIEF_RANGE = (0.08, 1.5)

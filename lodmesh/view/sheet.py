@@ -6,7 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from lodmesh import progress
 from lodmesh.baking.raster import visible_faces
+from lodmesh.hierarchy import Hierarchy
 from lodmesh.mesh import Mesh
 from lodmesh.threads import run_all
 from lodmesh.view import captions
@@ -15,6 +17,7 @@ from lodmesh.view.shading import shade
 from lodmesh.view.skins import skin_of
 
 PANEL_WIDTH = 520
+_FRAME_WIDTH, _MOST_FRAMES = 720, 40
 _OVERSAMPLING = 2
 # Edges are drawn while a face has at least this many pixels of the picture.
 _PIXELS_PER_EDGED_FACE = 24
@@ -22,14 +25,19 @@ _PIXELS_PER_EDGED_FACE = 24
 
 def preview(levels: Sequence[Mesh], panel_width: int = PANEL_WIDTH) -> Image.Image:
     """A contact sheet of a chain, finest first, with each level's counts and measured error."""
-    easel = Easel(levels[0], panel_width)
-    columns = len(levels) if len(levels) < 4 else math.ceil(math.sqrt(len(levels)))
-    width, height = easel.size
-    sheet = Image.new("RGB", (columns * width, math.ceil(len(levels) / columns) * height), PAPER)
-    for number, (level, panel) in enumerate(zip(levels, run_all(easel.draw, levels), strict=True)):
-        easel.caption(panel, level, f"LOD{number}")
-        sheet.paste(panel, (number % columns * width, number // columns * height))
-    return sheet
+    names = [f"LOD{number}" for number in range(len(levels))]
+    return Easel(levels[0], panel_width).sheet(levels, names)
+
+
+def refinement(lod: Hierarchy) -> list[Image.Image]:
+    """Frames from the coarsest level to the finest, all with one palette."""
+    easel, ladder = Easel(lod.levels[0], _FRAME_WIDTH), lod.ladder()
+    frames = []
+    for rung in np.unique(np.linspace(0, len(ladder) - 1, _MOST_FRAMES).round().astype(int)):
+        frames.append(easel.sheet([lod.at(vertices=ladder[rung])], [""]))
+        progress.report("Drawing", (rung + 1) / len(ladder))
+    palette = easel.sheet([lod.levels[0], lod.levels[-1]], ["", ""]).quantize()
+    return [frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames]
 
 
 class Easel:
@@ -48,6 +56,16 @@ class Easel:
         self._scene_height = round(extent[1] * self._scale + 0.08 * width)
         self.size = (width, self._scene_height + 4 * self._text_size)
 
+    def sheet(self, levels: Sequence[Mesh], names: Sequence[str]) -> Image.Image:
+        """Captioned panels in rows."""
+        columns = len(levels) if len(levels) < 4 else math.ceil(math.sqrt(len(levels)))
+        (width, height), rows = self.size, math.ceil(len(levels) / columns)
+        sheet = Image.new("RGB", (columns * width, rows * height), PAPER)
+        for number, panel in enumerate(run_all(self.draw, levels)):
+            self._caption(panel, levels[number], names[number])
+            sheet.paste(panel, (number % columns * width, number // columns * height))
+        return sheet
+
     def draw(self, level: Mesh) -> Image.Image:
         """The level, above an empty strip for its caption."""
         skin = self._skin if level is self.reference else skin_of(level, self.reference)
@@ -65,7 +83,7 @@ class Easel:
         panel.paste(scene.reduce(_OVERSAMPLING))
         return panel
 
-    def caption(self, panel: Image.Image, level: Mesh, name: str = "") -> None:
+    def _caption(self, panel: Image.Image, level: Mesh, name: str) -> None:
         title = ": ".join(filter(None, [name, captions.counts(level)]))
         detail = "; ".join(filter(None, [captions.accuracy(level.errors, level), self.stage.note]))
         pen, size = ImageDraw.Draw(panel), self._text_size

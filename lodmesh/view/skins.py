@@ -1,25 +1,29 @@
 """Turns a level of any kind into coloured triangles."""
 
 import io
-from itertools import combinations
+import math
+from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image
 
 from lodmesh.arrays import Array, Bytes, Floats, Ints
 from lodmesh.mesh import Mesh
-from lodmesh.parts import Part
+from lodmesh.parts import Material, Part
+from lodmesh.view.cuts import cut
 from lodmesh.view.look import CLAY, HEIGHT_RAMP, VALUE_RAMP, ramp
 from lodmesh.view.shading import Skin
 
-_TEXTURE_SIZE = 512
+_TEXELS = 1 << 20  # of all of a mesh's textures together
 _WHITE = (255, 255, 255)
 
 
 def skin_of(mesh: Mesh, reference: Mesh) -> Skin:
     """`reference` fixes the range of the tint and the place of the cuts for a whole chain."""
-    if mesh.values is not None and reference.values is not None and mesh.kind == "volume":
-        corners = _sections(mesh, (reference.vertices.min(0) + reference.vertices.max(0)) / 2)
+    if reference.values is not None:
+        centre = (reference.vertices.min(axis=0) + reference.vertices.max(axis=0)) / 2
+        corners = np.concatenate([cut(mesh, offsets) for offsets in (mesh.vertices - centre).T])
+        corners = corners.reshape(-1, 4)
         faces = np.arange(len(corners), dtype=np.int32).reshape(-1, 3)
         tint = _fraction(corners[:, 3], reference.values)
         return _tinted(corners[:, :3], faces, tint, VALUE_RAMP)._replace(ambient=0.8)
@@ -32,35 +36,40 @@ def skin_of(mesh: Mesh, reference: Mesh) -> Skin:
     return _skin(mesh.vertices, mesh.cells, texture, colors=mesh.colors)
 
 
-def base_color(part: Part) -> Image.Image:
-    """A material's colour texture times its colour factor; one pixel if it has no texture."""
-    if part.material is None:
+def base_colors(parts: Sequence[Part]) -> list[Image.Image]:
+    """For each distinct material, its colour texture times its colour factor."""
+    return [
+        _base_color(material) for material in {id(p.material): p.material for p in parts}.values()
+    ]
+
+
+def face_materials(mesh: Mesh) -> Ints:
+    """For each face, an index into `base_colors`."""
+    numbers: dict[int, int] = {}
+    of_parts = [numbers.setdefault(id(part.material), len(numbers)) for part in mesh.parts]
+    parts = np.zeros(len(mesh.cells), int) if mesh.face_parts is None else mesh.face_parts
+    return np.array(of_parts, np.int32)[parts]
+
+
+def _base_color(material: Material | None) -> Image.Image:
+    if material is None:
         return Image.new("RGB", (1, 1), CLAY)
-    pbr = part.material.gltf.get("pbrMetallicRoughness", {})
+    pbr = material.gltf.get("pbrMetallicRoughness", {})
     image = Image.new("RGB", (1, 1), _WHITE)
     if "baseColorTexture" in pbr:
-        texture = part.material.textures[pbr["baseColorTexture"]["index"]]
+        texture = material.textures[pbr["baseColorTexture"]["index"]]
         image = Image.open(io.BytesIO(texture.image)).convert("RGB")
     factors = np.clip(pbr.get("baseColorFactor", [1, 1, 1])[:3], 0, 1) ** (1 / 2.2)
     return image.point(np.outer(factors, np.arange(256)).round().astype(int).ravel().tolist())
 
 
 def _textured(mesh: Mesh) -> Skin:
-    # Parts often share a material, which is then decoded once.
-    by_material = {id(part.material): part for part in mesh.parts}
-    numbers = {material: number for number, material in enumerate(by_material)}
-    images = [base_color(part) for part in by_material.values()]
-    size = min(
-        max(image.width for image in images), _TEXTURE_SIZE, 4096 // round(len(images) ** 0.5)
-    )
+    images = base_colors(mesh.parts)
+    size = min(max(image.width for image in images), math.isqrt(_TEXELS // len(images)))
     textures = np.array([image.resize((size, size), reducing_gap=2) for image in images])
     uv = None if mesh.uv is None else np.nan_to_num(mesh.uv) * (1, -1)
     skin = _skin(mesh.vertices, mesh.cells, textures, colors=mesh.colors, uv=uv)
-    if mesh.face_parts is not None:
-        skin.face_textures[:] = np.take(
-            [numbers[id(p.material)] for p in mesh.parts], mesh.face_parts
-        )
-    return skin
+    return skin._replace(face_textures=face_materials(mesh))
 
 
 def _fraction(values: Floats, reference: Floats) -> Floats:
@@ -83,29 +92,9 @@ def _skin(
 ) -> Skin:
     return Skin(
         points,
-        np.require(faces, np.int32, "CW"),
+        np.require(faces, np.int32, ["C", "W"]),
         np.full(points.shape, 255, np.uint8) if colors is None else colors[:, :3].copy(),
         np.zeros((len(faces), 3, 2), np.float32) if uv is None else uv.astype(np.float32, "C"),
         np.zeros(len(faces), np.int32),
         textures.astype(np.uint8, "C"),
     )
-
-
-def _sections(mesh: Mesh, centre: Floats) -> Floats:
-    """Triangles, as rows of (x, y, z, value), where the axis planes through `centre` cut."""
-    assert mesh.values is not None
-    vertices = np.column_stack([mesh.vertices, mesh.values])
-    ends = np.array(list(combinations(range(4), 2))).T
-    triangles = []
-    for axis in range(3):
-        offsets = vertices[:, axis] - centre[axis]
-        above = np.count_nonzero((offsets > 0)[mesh.cells], axis=1)
-        for cut, corners in ((above % 2 == 1, [0, 1, 2]), (above == 2, [0, 1, 2, 1, 2, 3])):
-            starts, stops = mesh.cells[cut][:, ends[0]], mesh.cells[cut][:, ends[1]]
-            crossed = (offsets[starts] > 0) != (offsets[stops] > 0)
-            starts, stops = starts[crossed], stops[crossed]
-            along = (offsets[starts] / (offsets[starts] - offsets[stops]))[:, None]
-            crossings = vertices[starts] + along * (vertices[stops] - vertices[starts])
-            # In this order of the edges, a quadrilateral's first and last corners are opposite.
-            triangles.append(crossings.reshape(-1, max(corners) + 1, 4)[:, corners].reshape(-1, 4))
-    return np.concatenate(triangles)

@@ -1,0 +1,130 @@
+"""`show`: a window, a notebook widget or picture files, whichever is asked for and possible."""
+
+import os
+import sys
+import warnings
+from importlib.util import find_spec
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from lodmesh.errors import InputError
+from lodmesh.hierarchy import Hierarchy
+from lodmesh.io.write import atomic, check_target, together
+from lodmesh.mesh import Mesh
+from lodmesh.record import Recorder
+from lodmesh.view.graphics import Graphics, graphics
+from lodmesh.view.look import WINDOW_SIZE
+from lodmesh.view.settings import Settings
+from lodmesh.view.sheet import Easel, preview, refinement
+
+Target = str | os.PathLike[str] | None
+
+_FRAME_MILLISECONDS, _LAST_FRAME_MILLISECONDS = 180, 2000
+
+
+def show(
+    source: Hierarchy | Mesh,
+    *,
+    screenshot: Target = None,
+    sheet: Target = None,
+    gif: Target = None,
+    **options: Any,
+) -> Any:
+    """Open the viewer, or write the pictures that are given a path.
+
+    `options` are the fields of `lodmesh.view.settings.Settings`. In Jupyter this returns a widget.
+    With no display it writes a contact sheet to the working directory and returns its path.
+    """
+    lod = source if isinstance(source, Hierarchy) else single_level(source)
+    settings = Settings.of(lod, **options)
+    if screenshot or sheet or gif:
+        check_pictures(screenshot, sheet, gif, getattr(lod, "sources", ()))
+        with together(getattr(lod, "sources", ())):
+            if screenshot:
+                _save([picture(lod, settings)], screenshot)
+            if sheet:
+                _save([preview(lod.levels)], sheet)
+            if gif:
+                _save(refinement(lod), gif)
+    elif _in_notebook():
+        if not graphics() or not find_spec("ipywidgets"):
+            return picture(lod, settings)
+        from lodmesh.view.notebook import panel
+
+        return panel(lod, settings)
+    elif graphics() == Graphics.WINDOW:
+        from lodmesh.view.window import Window
+
+        Window(lod, settings).run()
+    else:
+        names = (Path(f"levels{f'_{number}' if number > 1 else ''}.png") for number in count(1))
+        path = next(name for name in names if not os.path.lexists(name))
+        _save([preview(lod.levels)], path)
+        warnings.warn(f"No display with OpenGL: wrote the levels to {path}.", stacklevel=3)
+        return path
+    return None
+
+
+def check_pictures(
+    screenshot: Target, sheet: Target, gif: Target, inputs: tuple[Path, ...]
+) -> None:
+    """Refuse, before any work, a path that could not take its picture."""
+    targets = [(screenshot, ".png"), (sheet, ".png"), (gif, ".gif")]
+    paths = [(Path(target), suffix) for target, suffix in targets if target]
+    for path, suffix in paths:
+        if path.suffix.lower() != suffix:
+            raise InputError(f"{path}: this picture's name must end in {suffix}")
+        check_target(path, inputs)
+    if len({path.resolve() for path, _ in paths}) < len(paths):
+        raise InputError("the screenshot and the sheet need different names")
+
+
+def picture(lod: Hierarchy, settings: Settings) -> Image.Image:
+    """What the window would show. Without OpenGL, the same levels in the contact sheet's style."""
+    if graphics():
+        from lodmesh.view.scene import Scene
+
+        scene = Scene(lod, off_screen=True)
+        try:
+            scene.draw(settings)
+            return scene.picture()
+        finally:
+            scene.plotter.close()
+    counts = {"vertices": settings.vertices, "other_vertices": settings.other_vertices}
+    if settings != Settings.of(lod, **counts, side_by_side=settings.side_by_side):
+        raise InputError("that screenshot needs OpenGL; without it, only the levels can be chosen")
+    levels = [lod.at(vertices=count) for count in settings.counts]
+    return Easel(lod.levels[0], WINDOW_SIZE[0] // len(levels)).sheet(levels, [""] * len(levels))
+
+
+def single_level(mesh: Mesh) -> Hierarchy:
+    """A hierarchy that has only this mesh."""
+    recorder, size = Recorder(), len(np.unique(mesh.cells))
+    for track, names in (
+        (recorder.vertices, ("vertices", "values", "colors")),
+        (recorder.cells, ("cells", "uv", "face_parts")),
+    ):
+        columns = {name: column for name in names if (column := getattr(mesh, name)) is not None}
+        track.write(np.arange(len(columns[names[0]])), **columns)
+    recorder.mark(size, len(mesh.cells))
+    known = {size: mesh.errors} if mesh.errors else {}
+    record = recorder.finish()
+    return Hierarchy(mesh.kind, "", record, mesh.frame, mesh.parts, (size,), known)
+
+
+def _save(frames: list[Image.Image], target: str | os.PathLike[str]) -> None:
+    with atomic(target) as draft:
+        if len(frames) == 1:
+            frames[0].save(draft)
+        else:
+            times = [_FRAME_MILLISECONDS] * (len(frames) - 1) + [_LAST_FRAME_MILLISECONDS]
+            frames[0].save(draft, save_all=True, append_images=frames[1:], duration=times, loop=0)
+
+
+def _in_notebook() -> bool:
+    ipython = sys.modules.get("IPython")
+    return ipython is not None and hasattr(ipython.get_ipython(), "kernel")
