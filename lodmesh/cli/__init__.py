@@ -7,6 +7,7 @@ import click
 
 from lodmesh.cli.terminal import interruptible, showing_progress
 from lodmesh.errors import InputError
+from lodmesh.io.names import printable
 
 COMMANDS = ("build", "export", "info", "compare", "view", "study", "cluster", "quantize")
 
@@ -17,7 +18,7 @@ class Refusal(click.ClickException):
     exit_code = 2
 
     def __init__(self, message: str) -> None:
-        super().__init__(" ".join(message.splitlines()))
+        super().__init__(printable(message))
 
 
 class Commands(click.Group):

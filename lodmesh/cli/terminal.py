@@ -13,6 +13,7 @@ from typing import Any
 import click
 
 from lodmesh import progress
+from lodmesh.io.names import printable
 
 _STOPPING_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -51,7 +52,7 @@ class _Display(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         self.finish()
-        click.echo(record.getMessage(), err=True)
+        click.echo(printable(record.getMessage()), err=True)
 
 
 @contextmanager

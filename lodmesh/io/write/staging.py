@@ -31,8 +31,6 @@ def atomic(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[Path]:
             batch[target] = target.with_name(f".lodmesh-{secrets.token_hex(8)}{Path(path).suffix}")
             _drafts.add(batch[target])
         yield batch[target]
-        with batch[target].open("rb+") as file:
-            os.fsync(file.fileno())
         if target.exists():
             shutil.copymode(target, batch[target])
 

@@ -1,0 +1,141 @@
+"""The `.lodm` file: a whole hierarchy. docs/lodm-format.md specifies it."""
+
+import json
+import os
+import struct
+import zlib
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lodmesh import progress
+from lodmesh.arrays import Array
+from lodmesh.errors import InputError
+from lodmesh.hierarchy import Hierarchy
+from lodmesh.io.lodm import planes
+from lodmesh.io.write.staging import atomic
+from lodmesh.parts import Part
+from lodmesh.record import Record
+
+MAGIC = b"\x89LODM\r\n\x1a"
+VERSION = 1
+# Magic, version, length of the header, length of the file, CRC-32 of all that follows.
+PREAMBLE = struct.Struct("<8sIIQI")
+
+
+def save(lod: Hierarchy, path: str | os.PathLike[str]) -> None:
+    with atomic(path, getattr(lod, "sources", ())) as draft, draft.open("wb") as file:
+        chunks = _chunks(lod)
+        checksum = 0
+        for chunk in chunks:
+            checksum = zlib.crc32(chunk, checksum)
+        size = PREAMBLE.size + sum(map(len, chunks))
+        file.write(PREAMBLE.pack(MAGIC, VERSION, len(chunks[0]), size, checksum))
+        file.writelines(chunks)
+
+
+def load(path: str | os.PathLike[str]) -> Hierarchy:
+    """Read a hierarchy that `Hierarchy.save` wrote."""
+    from lodmesh.io.lodm.parser import parse
+
+    try:
+        return parse(*_verified(Path(path)), name=str(path))
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from error
+
+
+def _verified(path: Path) -> tuple[bytes, memoryview]:
+    """The header and the body of a file that is whole."""
+    if path.exists() and not path.is_file():
+        raise InputError(f"cannot read {path}: it is a folder or a device")
+    with path.open("rb") as file:
+        preamble = file.read(PREAMBLE.size)
+        if not preamble or not MAGIC.startswith(preamble[: len(MAGIC)]):
+            raise InputError(f"{path} is not a .lodm file")
+        if len(preamble) < PREAMBLE.size:
+            raise InputError(f"{path} is truncated")
+        _, version, header_size, size, checksum = PREAMBLE.unpack(preamble)
+        if version > VERSION:
+            raise InputError(f"{path} has the newer format version {version}; upgrade lodmesh")
+        if (found := path.stat().st_size) < size:
+            raise InputError(f"{path} is truncated: it has {found:,} of {size:,} bytes")
+        if found > size or version < 1:
+            raise InputError(f"{path} is corrupt: its size or version is wrong")
+        planes.require_memory(size, str(path))
+        rest = file.read()
+    if zlib.crc32(rest) != checksum:
+        raise InputError(f"{path} is corrupt: its checksum does not match")
+    return rest[:header_size], memoryview(rest)[header_size:]
+
+
+def _chunks(lod: Hierarchy) -> list[bytes]:
+    """The header, then the arrays' planes and the images."""
+    arrays = _arrays(lod.record)
+    packed = dict(zip(arrays, planes.pack(list(arrays.values())), strict=True))
+    images: dict[bytes, int] = {}
+    header = {
+        "kind": lod.kind,
+        "method": lod.method,
+        "frame": asdict(lod.frame),
+        "min_vertices": lod.min_vertices,
+        "chain": list(map(int, lod.chain)),
+        "errors": _ladder_errors(lod),
+        "goal_met": bool(lod.goal_met),
+        "notes": lod.notes,
+        "sample_count": int(lod.sample_count),
+        "left_out": {reason: int(count) for reason, count in lod.left_out.items()},
+        "parts": [_part(part, images) for part in lod.parts],
+        "arrays": [
+            {"name": name, "shape": array.shape, "planes": list(map(len, packed[name]))}
+            for name, array in arrays.items()
+        ],
+        "images": list(map(len, images)),
+    }
+    body = [plane for name in arrays for plane in packed[name]]
+    return [json.dumps(header, separators=(",", ":")).encode(), *body, *images]
+
+
+def _ladder_errors(lod: Hierarchy) -> list[tuple[int, float, float]]:
+    # Not whatever else was measured along the way: the bytes would depend on earlier calls.
+    ladder = lod.ladder() if lod.growth else sorted(lod.known_errors)
+    rows = []
+    for count in ladder:
+        if errors := lod.errors_at(count):
+            rows.append((int(count), float(errors.rms), float(errors.max)))
+        progress.report("Measuring levels", len(rows) / len(ladder))
+    return rows
+
+
+def _part(part: Part, images: dict[bytes, int]) -> dict[str, Any]:
+    material = part.material and {
+        "gltf": part.material.gltf,
+        "textures": [
+            {"image": images.setdefault(texture.image, len(images)), "sampler": texture.sampler}
+            for texture in part.material.textures
+        ],
+    }
+    return {"name": part.name, "transform": part.transform, "material": material}
+
+
+def _arrays(record: Record) -> dict[str, Array]:
+    vertex_numbers, cell_numbers = _dense(record.vertices.slots), _dense(record.cells.slots)
+    cells = record.cells.columns["cells"]
+    cells = np.where(cells[:, :1] < 0, -1, vertex_numbers.take(cells, mode="clip"))
+    tracks = {
+        "vertex": replace(record.vertices, slots=vertex_numbers[record.vertices.slots]),
+        "cell": replace(record.cells, slots=cell_numbers[record.cells.slots]),
+    }
+    arrays: dict[str, Array] = {"cell_counts": record.cell_counts}
+    for name, track in tracks.items():
+        arrays |= {f"{name}_ends": track.ends, f"{name}_slots": track.slots, **track.columns}
+    arrays["cells"] = cells
+    return {name: planes.filtered(name, array) for name, array in arrays.items()}
+
+
+def _dense(slots: Array) -> Array:
+    """New numbers for the slots, in the same order but with no gaps."""
+    written = np.zeros(int(slots.max()) + 1, bool)
+    written[slots] = True
+    return np.cumsum(written, dtype=np.int32) - 1

@@ -1,0 +1,201 @@
+"""Turns the contents of a `.lodm` file into a hierarchy, trusting none of them."""
+
+import json
+import math
+import zlib
+from dataclasses import dataclass
+from itertools import accumulate, pairwise
+from typing import Annotated, Any, Literal
+
+import numpy as np
+from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, PositiveInt, ValidationError
+
+from lodmesh.arrays import Array
+from lodmesh.errors import InputError
+from lodmesh.frame import METRES_PER_UNIT, Frame
+from lodmesh.goal import Errors
+from lodmesh.hierarchy import Hierarchy
+from lodmesh.io.lodm import planes
+from lodmesh.io.materials import texture_slots
+from lodmesh.parts import Material, Part, Texture
+from lodmesh.record import Record, Track
+from lodmesh.samples import Kind
+
+LARGEST_NUMBER = 1e100
+LARGEST_HEADER = 2**24
+
+Number = Annotated[float, Field(ge=-LARGEST_NUMBER, le=LARGEST_NUMBER)]
+Size = Annotated[float, Field(ge=0, le=LARGEST_NUMBER)]
+
+
+def _known_units(frame: Frame) -> Frame:
+    _require({frame.units, frame.height_units} <= {None, *METRES_PER_UNIT}, "unknown units")
+    return frame
+
+
+class _Texture(BaseModel):
+    image: NonNegativeInt
+    sampler: dict[str, int]
+
+
+class _Factors(BaseModel, strict=True):
+    baseColorFactor: Annotated[list[Size], Field(min_length=4, max_length=4)] = []
+    metallicFactor: Size = 1
+    roughnessFactor: Size = 1
+
+
+class _Material(BaseModel):
+    gltf: dict[str, Any]
+    textures: list[_Texture]
+
+    def resolved(self, images: list[bytes]) -> Material:
+        json.dumps(self.gltf, allow_nan=False)
+        _Factors.model_validate(self.gltf.get("pbrMetallicRoughness", {}))
+        for slot in texture_slots(self.gltf):
+            index = slot.get("index")
+            _require(isinstance(index, int) and 0 <= index < len(self.textures), "a lost texture")
+        _require(all(texture.image < len(images) for texture in self.textures), "a lost image")
+        textures = (Texture(images[texture.image], texture.sampler) for texture in self.textures)
+        return Material(self.gltf, tuple(textures))
+
+
+class _Part(BaseModel):
+    name: str
+    transform: Annotated[tuple[Number, ...], Field(min_length=16, max_length=16)] | None
+    material: _Material | None
+
+
+class _Array(BaseModel):
+    name: str
+    shape: Annotated[tuple[PositiveInt, ...], Field(min_length=1, max_length=3)]
+    planes: list[PositiveInt]
+
+
+class _Header(BaseModel):
+    kind: Kind
+    method: Literal["fit", "delaunay", "schreiber"]
+    frame: Annotated[Frame, AfterValidator(_known_units)]
+    min_vertices: Annotated[int, Field(ge=3, lt=2**31)]
+    chain: Annotated[tuple[int, ...], Field(min_length=1)]
+    errors: list[tuple[int, Size, Size]]
+    goal_met: bool
+    notes: tuple[str, ...]
+    sample_count: NonNegativeInt
+    left_out: dict[str, NonNegativeInt]
+    parts: list[_Part]
+    arrays: Annotated[list[_Array], Field(max_length=len(planes.TYPES))]
+    images: list[PositiveInt]
+
+
+@dataclass(frozen=True, eq=False)
+class _LoadedRecord(Record):
+    """Checks each level as it is replayed: checking them all would take quadratic time."""
+
+    name: str
+
+    def replay(self, vertices: int) -> dict[str, Array]:
+        try:
+            columns = super().replay(vertices)
+            sizes = len(columns["vertices"]), len(columns["cells"])
+            _require(sizes == (vertices, self.cell_counts[vertices - self.min_vertices]), "size")
+        except (IndexError, ValueError) as error:
+            message = f"{self.name} is corrupt: the level of {vertices:,} vertices does not replay"
+            raise InputError(message) from error
+        return columns
+
+
+def parse(text: bytes, body: memoryview, name: str) -> Hierarchy:
+    try:
+        _require(len(text) <= LARGEST_HEADER, "the header is too long")
+        header = _Header.model_validate_json(text)
+        arrays, images = _split(header, body, name)
+        return _hierarchy(header, _record(header, arrays, name), images)
+    except InputError:
+        raise
+    except ValidationError as error:
+        first = error.errors()[0]
+        place = ".".join(map(str, first["loc"])) or "header"
+        raise InputError(f"{name} is corrupt: {place!r}: {first['msg']}") from error
+    except (ValueError, zlib.error) as error:
+        raise InputError(f"{name} is corrupt: {error}") from error
+
+
+def _split(header: _Header, body: memoryview, name: str) -> tuple[dict[str, Array], list[bytes]]:
+    sizes = [size for array in header.arrays for size in array.planes] + header.images
+    _require(sum(sizes) == len(body), "the header does not match the body")
+    _require(all(array.name in planes.TYPES for array in header.arrays), "an unknown array")
+    claimed = sum(array.shape[0] * len(array.planes) for array in header.arrays)
+    planes.require_memory(min(claimed, planes.LARGEST_RATIO * len(body)), name)
+    chunks = (body[start:end] for start, end in pairwise(accumulate(sizes, initial=0)))
+    arrays = {
+        array.name: planes.unpack(array.name, array.shape, [next(chunks) for _ in array.planes])
+        for array in header.arrays
+    }
+    return arrays, list(map(bytes, chunks))
+
+
+def _record(header: _Header, arrays: dict[str, Array], name: str) -> Record:
+    is_volume = header.kind == "volume"
+    needed = {*planes.DIFFERENCED, "vertices", "cells", *(["values"] if is_volume else [])}
+    _require(needed <= arrays.keys(), "an array is missing")
+    _require(all(arrays[name].ndim == 1 for name in planes.DIFFERENCED), "a wrong shape")
+    vertex_rows = {"vertices": [[3]], "values": [[]], "colors": [[3], [4]], "normals": [[3]]}
+    cell_rows = {"cells": [[4 if is_volume else 3]], "uv": [[3, 2]], "face_parts": [[]]}
+    vertices, cells = _track("vertex", arrays, vertex_rows), _track("cell", arrays, cell_rows)
+
+    live = arrays["cells"][:, 0] >= 0
+    _require(_within(arrays["cells"][live], 0, vertices.slots.max()), "a cell has no vertex")
+    if "face_parts" in arrays:
+        _require(_within(arrays["face_parts"][live], 0, len(header.parts) - 1), "a lost part")
+    _require(_within(arrays["cell_counts"], 1, len(cells.slots)), "impossible cell counts")
+    record = _LoadedRecord(vertices, cells, header.min_vertices, arrays["cell_counts"], name)
+    _require(record.max_vertices <= len(vertices.slots), "impossible vertex counts")
+    return record
+
+
+def _track(table: str, arrays: dict[str, Array], rows: dict[str, Any]) -> Track:
+    slots, ends = arrays[f"{table}_slots"], arrays[f"{table}_ends"]
+    _require(_within(slots, 0, len(slots) - 1), f"a {table} slot is out of range")
+    _require(len(ends) == len(arrays["cell_counts"]), "the tables differ in their levels")
+    _require(_within(ends, 1, len(slots)) and _within(np.diff(ends), 0, math.inf), "wrong ends")
+    columns = {name: arrays[name] for name in rows if name in arrays}
+    for name, column in columns.items():
+        fits = len(column) == len(slots) and list(column.shape[1:]) in rows[name]
+        _require(fits, f"{name} has the wrong shape")
+        _require(_within(column, -LARGEST_NUMBER, LARGEST_NUMBER), f"{name} is not finite")
+    return Track(slots, columns, ends)
+
+
+def _hierarchy(header: _Header, record: Record, images: list[bytes]) -> Hierarchy:
+    errors = {count: Errors(rms, largest) for count, rms, largest in header.errors}
+    levels = range(record.min_vertices, record.max_vertices + 1)
+    _require(all(count in levels for count in (*header.chain, *errors)), "a level is missing")
+    _require(all(a > b for a, b in pairwise(header.chain)), "the chain is out of order")
+    # `levels` holds every mesh of the chain at once.
+    cells = sum(int(record.cell_counts[count - levels.start]) for count in header.chain)
+    planes.require_memory(cells * 64, "the chain of levels")
+    return Hierarchy(
+        header.kind,
+        header.method,
+        record,
+        header.frame,
+        tuple(
+            Part(part.name, part.transform, part.material and part.material.resolved(images))
+            for part in header.parts
+        ),
+        chain=header.chain,
+        known_errors=errors,
+        goal_met=header.goal_met,
+        notes=header.notes,
+        sample_count=header.sample_count,
+        left_out=header.left_out,
+    )
+
+
+def _within(array: Array, low: float, high: float) -> bool:
+    return array.size == 0 or (low <= array.min().item() and array.max().item() <= high)
+
+
+def _require(condition: bool, complaint: str) -> None:
+    if not condition:
+        raise ValueError(complaint)

@@ -1,0 +1,95 @@
+"""What a format's writer is given, and what several writers need."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lodmesh.arrays import Bytes, Floats, Ints
+from lodmesh.errors import InputError
+from lodmesh.io.materials import image_type
+from lodmesh.io.names import slug
+from lodmesh.io.placement import Placement
+from lodmesh.io.write.options import WriteOptions
+from lodmesh.io.write.staging import atomic
+from lodmesh.mesh import Mesh
+from lodmesh.parts import Material, Part, Texture
+
+_SRGB = np.arange(256) / 255
+_LINEAR = np.where(_SRGB <= 0.04045, _SRGB / 12.92, ((_SRGB + 0.055) / 1.055) ** 2.4)
+
+
+@dataclass(frozen=True)
+class Asset:
+    """The contents of one file, in that file's coordinates."""
+
+    name: str
+    levels: list[Mesh]  # finest first; several only in a format that can switch between them
+    placement: Placement
+    options: WriteOptions
+    coverage: tuple[float, ...] = ()  # the least share of the screen's height for each level
+
+    @property
+    def mesh(self) -> Mesh:
+        return self.levels[0]
+
+
+def parts_of(mesh: Mesh) -> tuple[Part, ...]:
+    return mesh.parts or (Part(),)
+
+
+def faces_by_part(mesh: Mesh, order: Ints | None = None) -> list[tuple[int, Ints]]:
+    """The number and the faces, in `order`, of each part that has any."""
+    faces = np.arange(len(mesh.faces), dtype=np.int32) if order is None else order
+    if mesh.face_parts is None:
+        return [(0, faces)]
+    faces = faces[np.argsort(mesh.face_parts[faces], kind="stable")]
+    runs = np.split(faces, np.cumsum(np.bincount(mesh.face_parts))[:-1])
+    return [(part, run) for part, run in enumerate(runs) if len(run)]
+
+
+def material_of(mesh: Mesh, part: Part) -> Material:
+    """The part's own, or a matt one that shows vertex colours as they are."""
+    if part.material and (mesh.uv is not None or not part.material.textures):
+        return part.material
+    grey = 0.6 if mesh.colors is None else 1.0
+    factors = {"baseColorFactor": [grey] * 3 + [1.0], "metallicFactor": 0, "roughnessFactor": 0.9}
+    return Material({"pbrMetallicRoughness": factors})
+
+
+def factors_of(material: Material) -> dict[str, Any]:
+    defaults = {"baseColorFactor": [1.0] * 4, "metallicFactor": 1.0, "roughnessFactor": 1.0}
+    return defaults | dict(material.gltf.get("pbrMetallicRoughness", {}))
+
+
+def linear_colors(colors: Bytes) -> Floats:
+    """Linear RGBA from 0 to 1."""
+    alpha = colors[:, 3] / 255 if colors.shape[1] == 4 else np.ones(len(colors))
+    return np.column_stack([_LINEAR[colors[:, :3]], alpha])
+
+
+def write_texture(asset: Asset, texture: Texture, beside: Path) -> str:
+    """Write an image, and return its name. Named after its contents, it replaces no other image."""
+    digest = hashlib.sha256(texture.image).hexdigest()[:8]
+    suffix = image_type(texture.image).replace("jpeg", "jpg")
+    path = beside.with_name(f"{slug(asset.name)}_{digest}.{suffix}")
+    if not path.is_file() or path.read_bytes() != texture.image:
+        with atomic(path) as draft:
+            draft.write_bytes(texture.image)
+    return path.name
+
+
+def check_sidecar(path: Path) -> None:
+    """A file that the user did not name may only replace one that lodmesh wrote."""
+    if path.is_file():
+        with path.open("rb") as file:
+            if b"lodmesh" not in file.read(200):
+                raise InputError(f"will not replace {path}, which lodmesh did not write")
+
+
+def write_sidecar(path: Path, text: str) -> None:
+    check_sidecar(path)
+    with atomic(path) as draft:
+        draft.write_bytes(text.encode())

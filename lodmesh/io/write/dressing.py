@@ -1,0 +1,69 @@
+"""What the options do to levels before any format sees them."""
+
+from dataclasses import replace
+from typing import Literal
+
+from lodmesh import progress
+from lodmesh.errors import InputError
+from lodmesh.frame import Frame
+from lodmesh.io.write.options import WriteOptions
+from lodmesh.io.write.walls import with_base, with_skirt
+from lodmesh.mesh import Mesh
+from lodmesh.samples import Samples
+
+ORTHOPHOTO_TEXTURE = 2048
+
+
+def shaped(levels: list[Mesh], options: WriteOptions) -> list[Mesh]:
+    """The levels that the manifest describes."""
+    if options.iso is not None:
+        levels = _isosurfaces(levels, options.iso)
+    if not all(len(mesh.cells) for mesh in levels):
+        raise InputError("the mesh is empty")
+    frame = restated(levels[0].frame, options.units, options.up)
+    return [mesh if mesh.frame == frame else replace(mesh, frame=frame) for mesh in levels]
+
+
+def restated(frame: Frame, units: str | None, up: Literal["y", "z"] | None) -> Frame:
+    if frame.crs and units not in (None, frame.units or units):
+        raise InputError(f"--units is {units}, but the CRS is in {frame.units}")
+    return replace(frame, units=units or frame.units, up=up or frame.up)
+
+
+def dressed(levels: list[Mesh], options: WriteOptions, samples: Samples | None) -> list[Mesh]:
+    """The levels with their textures, skirts and bases."""
+    if options.texture or options.orthophoto:
+        levels = _textured(levels, options, samples if options.iso is None else None)
+    if options.skirt:
+        return [with_skirt(mesh, options.skirt) for mesh in levels]
+    if options.base:
+        return [with_base(mesh, options.base) for mesh in levels]
+    return levels
+
+
+def _isosurfaces(levels: list[Mesh], value: float) -> list[Mesh]:
+    from lodmesh.volume import isosurface
+
+    finest, *coarser = levels
+    values = finest.values
+    if values is not None and not values.min() < value < values.max():
+        span = f"{values.min():.6g} to {values.max():.6g}"
+        raise InputError(f"there is no surface at {value:g}: the values run from {span}")
+    crossed = [
+        m for m in coarser if m.values is not None and m.values.min() < value < m.values.max()
+    ]
+    if missed := len(coarser) - len(crossed):
+        progress.say(f"Left out {missed} coarse level(s) with no surface at {value:g}.")
+    surfaces = [isosurface(mesh, value) for mesh in (finest, *crossed)]
+    return [replace(mesh, frame=replace(mesh.frame, up=mesh.frame.up or "z")) for mesh in surfaces]
+
+
+def _textured(levels: list[Mesh], options: WriteOptions, samples: Samples | None) -> list[Mesh]:
+    from lodmesh.baking.maps import textured
+
+    size, photo = int(options.texture or ORTHOPHOTO_TEXTURE), None
+    if options.orthophoto:
+        from lodmesh.io.orthophoto import read_orthophoto
+
+        photo = read_orthophoto(options.orthophoto, levels, size)
+    return textured(levels, samples, size=size, orthophoto=photo)

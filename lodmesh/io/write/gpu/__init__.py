@@ -1,0 +1,97 @@
+"""Vertices split at creases and seams, their normals, and a face order that suits a GPU's cache."""
+
+import math
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from lodmesh.arrays import Array, Floats, Ints
+from lodmesh.io.materials import texture_named
+from lodmesh.io.write.asset import faces_by_part
+from lodmesh.io.write.gpu import kernels
+from lodmesh.mesh import Mesh
+
+_NO_CREASES = -2.0  # below every cosine
+
+
+class Groups(NamedTuple):
+    of_corner: Ints
+    size: int
+
+
+class Corners:
+    """Which corners of a mesh can share a vertex."""
+
+    def __init__(self, mesh: Mesh, crease_angle: float) -> None:
+        self.mesh = mesh
+        faces = np.require(mesh.faces, np.int32, "CW")
+        starts = np.zeros(len(mesh.vertices) + 1, np.int32)
+        self.fans = kernels.Fans(faces.ravel(), starts, np.empty(faces.size, np.int32))
+        kernels.fill_fans(self.fans)
+        self._facets = np.empty((len(faces), 4), np.float32)
+        kernels.fill_facets(np.require(mesh.vertices, float, "CW"), faces, self._facets)
+        # A normal map is only right on the normals that it was made for.
+        self._keeps_normals = mesh.normals is not None and has_normal_map(mesh)
+        is_smooth = self._keeps_normals or crease_angle >= 180
+        self._least_cosine = _NO_CREASES if is_smooth else math.cos(math.radians(crease_angle))
+
+    @cached_property
+    def smooth(self) -> Groups:
+        """Corners with one vertex and one normal."""
+        return self._grouped(self._least_cosine, np.empty((0, 2)))
+
+    @cached_property
+    def wedges(self) -> Groups:
+        """Corners with one vertex, one normal and one texture coordinate."""
+        return self.smooth if self.mesh.uv is None else self._grouped(self._least_cosine, self.uv)
+
+    @cached_property
+    def uv(self) -> Floats:
+        """A row for each corner."""
+        return np.require(self.mesh.uv, float, "CW").reshape(-1, 2)
+
+    @cached_property
+    def normals(self) -> Floats:
+        """A row for each group of `smooth`: the mesh's own normal, except at a crease."""
+        normals = np.zeros((self.smooth.size, 3))
+        kernels.fill_normals(self.smooth.of_corner, self._facets, normals)
+        if self.mesh.normals is None:
+            return normals
+        vertex = per_group(self.smooth, self.fans.vertex)
+        given = self.mesh.normals.take(vertex, axis=0)
+        length = np.sqrt(np.einsum("ij,ij->i", given, given))
+        usable = length > 0
+        if not self._keeps_normals:
+            usable &= np.bincount(vertex)[vertex] == 1
+            usable &= np.einsum("ij,ij->i", given, normals) > 0
+        return np.divide(given, length[:, None], out=normals, where=usable[:, None])
+
+    def batches(self) -> Iterator[tuple[int, Ints, Ints]]:
+        """For each part: its number, its faces as indices, and a corner for each index."""
+        order = np.empty(len(self.mesh.faces), np.int32)
+        kernels.fill_order(self.fans, order)
+        numbers = np.full(self.wedges.size, kernels.NONE, np.int32)
+        for part, faces in faces_by_part(self.mesh, order):
+            indices, firsts = (
+                np.empty((len(faces), 3), np.int32),
+                np.empty(3 * len(faces), np.int32),
+            )
+            count = kernels.number_groups(self.wedges.of_corner, faces, numbers, indices, firsts)
+            yield part, indices, firsts[:count]
+
+    def _grouped(self, least_cosine: float, uv: Floats) -> Groups:
+        groups = np.empty(len(self.fans.vertex), np.int32)
+        size = kernels.group_corners(self.fans, self._facets, least_cosine, uv, groups)
+        return Groups(groups, size)
+
+
+def per_group(groups: Groups, per_corner: Array) -> Array:
+    rows = np.empty((groups.size, *per_corner.shape[1:]), per_corner.dtype)
+    rows[groups.of_corner] = per_corner
+    return rows
+
+
+def has_normal_map(mesh: Mesh) -> bool:
+    return any(texture_named(part.material, "normalTexture") for part in mesh.parts)

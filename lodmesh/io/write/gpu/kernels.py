@@ -1,0 +1,194 @@
+"""Turns a triangle mesh into what a GPU draws. Corner c is corner c % 3 of face c // 3.
+
+The face order is Tipsify: Sander, Nehab and Barczak, "Fast Triangle Reordering for Vertex Locality
+and Reduced Overdraw", 2007.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from lodmesh.arrays import Array, Floats, Ints
+from lodmesh.jit import inline, kernel
+
+NONE = -1
+CACHE_SIZE = 16
+
+
+class Fans(NamedTuple):
+    """The corners at vertex v are around[starts[v] : starts[v + 1]]."""
+
+    vertex: Ints  # of each corner
+    starts: Ints
+    around: Ints
+
+
+@kernel
+def fill_fans(fans: Fans) -> None:
+    """`starts` comes zeroed."""
+    for vertex in fans.vertex:
+        fans.starts[vertex] += 1
+    for vertex in range(1, len(fans.starts)):
+        fans.starts[vertex] += fans.starts[vertex - 1]
+    for corner in range(len(fans.vertex) - 1, -1, -1):
+        vertex = fans.vertex[corner]
+        fans.starts[vertex] -= 1
+        fans.around[fans.starts[vertex]] = corner
+
+
+@kernel
+def fill_facets(points: Floats, faces: Ints, facets: Array) -> None:
+    """Each face's unit normal and twice its area."""
+    for face in range(len(faces)):
+        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
+        ux, uy, uz = _edge(points, a, b)
+        vx, vy, vz = _edge(points, a, c)
+        x, y, z = uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx
+        area = math.sqrt(x * x + y * y + z * z)
+        scale = 1 / area if area > 0 else 0.0
+        facets[face, 0], facets[face, 1], facets[face, 2] = x * scale, y * scale, z * scale
+        facets[face, 3] = area
+
+
+@kernel
+def group_corners(fans: Fans, facets: Array, least_cosine: float, uv: Floats, groups: Ints) -> int:
+    """Number the runs of corners round each vertex that no crease or seam of `uv` parts.
+
+    `uv` has a row for each corner, or none. Returns the number of groups.
+    """
+    # While a vertex is visited, its corners' places in `around` form a union-find forest.
+    parent = np.empty(len(fans.around), np.int32)
+    leaving = np.zeros(len(fans.starts), np.int32)  # the place whose edge leads to each vertex
+    count = 0
+    for vertex in range(len(fans.starts) - 1):
+        start, end = fans.starts[vertex], fans.starts[vertex + 1]
+        for place in range(start, end):
+            parent[place] = place
+            leaving[fans.vertex[_turn(fans.around[place], 1)]] = place
+        for place in range(start, end):
+            corner = fans.around[place]
+            behind = fans.vertex[_turn(corner, 2)]
+            beside = leaving[behind]
+            other = fans.around[beside]
+            if (
+                start <= beside < end
+                and fans.vertex[_turn(other, 1)] == behind
+                and _cosine(facets, corner // 3, other // 3) >= least_cosine
+                and (len(uv) == 0 or _same_row(uv, corner, other))
+            ):
+                one, two = _root(parent, place), _root(parent, beside)
+                parent[max(one, two)] = min(one, two)
+        for place in range(start, end):
+            if parent[place] == place:
+                groups[fans.around[place]] = count
+                count += 1
+            else:
+                groups[fans.around[place]] = groups[fans.around[parent[place]]]
+    return count
+
+
+@kernel
+def fill_normals(groups: Ints, facets: Array, normals: Floats) -> None:
+    """The area-weighted mean normal of each group. `normals` comes zeroed."""
+    for corner in range(len(groups)):
+        for axis in range(3):
+            normals[groups[corner], axis] += facets[corner // 3, axis] * facets[corner // 3, 3]
+    for group in range(len(normals)):
+        length = math.sqrt(_cosine(normals, group, group))
+        if length > 0:
+            for axis in range(3):
+                normals[group, axis] /= length
+        else:
+            normals[group, 1] = 1
+
+
+@kernel
+def fill_order(fans: Fans, order: Ints) -> None:
+    """Emit each fan whole, then go on with the oldest vertex that will stay in the cache."""
+    vertices = len(fans.starts) - 1
+    waiting, entered = np.empty(vertices, np.int32), np.empty(vertices, np.int32)
+    for vertex in range(vertices):
+        waiting[vertex] = fans.starts[vertex + 1] - fans.starts[vertex]
+        entered[vertex] = -CACHE_SIZE - 1
+    done = np.zeros(len(order), np.int32)
+    trail = np.empty(len(fans.vertex), np.int32)
+    emitted = top = clock = unseen = hub = 0
+    while emitted < len(order):
+        fresh = top
+        for place in range(fans.starts[hub], fans.starts[hub + 1]):
+            face = fans.around[place] // 3
+            if not done[face]:
+                done[face], order[emitted] = 1, face
+                emitted += 1
+                for corner in range(3 * face, 3 * face + 3):
+                    vertex = trail[top] = fans.vertex[corner]
+                    top += 1
+                    waiting[vertex] -= 1
+                    if clock - entered[vertex] > CACHE_SIZE:
+                        entered[vertex] = clock
+                        clock += 1
+        hub = best = NONE
+        for place in range(fresh, top):
+            vertex = trail[place]
+            age = clock - entered[vertex]
+            merit = age if age + 2 * waiting[vertex] <= CACHE_SIZE else 0
+            if waiting[vertex] and merit > best:
+                hub, best = vertex, merit
+        while hub == NONE and top:
+            top -= 1
+            hub = trail[top] if waiting[trail[top]] else NONE
+        while hub == NONE and unseen < vertices:
+            hub = unseen if waiting[unseen] else NONE
+            unseen += 1
+
+
+@kernel
+def number_groups(groups: Ints, order: Ints, numbers: Ints, indices: Ints, firsts: Ints) -> int:
+    """Index the faces in `order`, numbering groups by first use; `firsts` gets a corner of each.
+
+    `numbers` is scratch, all NONE before and after. Returns how many groups are used.
+    """
+    count = 0
+    for place in range(len(order)):
+        for side in range(3):
+            corner = 3 * order[place] + side
+            if numbers[groups[corner]] == NONE:
+                numbers[groups[corner]], firsts[count] = count, corner
+                count += 1
+            indices[place, side] = numbers[groups[corner]]
+    for number in range(count):
+        numbers[groups[firsts[number]]] = NONE
+    return count
+
+
+@inline
+def _turn(corner: int, steps: int) -> int:
+    return corner + steps - (3 if corner % 3 + steps > 2 else 0)
+
+
+@inline
+def _edge(points: Floats, start: int, end: int) -> tuple[float, float, float]:
+    return (
+        points[end, 0] - points[start, 0],
+        points[end, 1] - points[start, 1],
+        points[end, 2] - points[start, 2],
+    )
+
+
+@inline
+def _cosine(rows: Array, a: int, b: int) -> float:
+    return float(rows[a, 0] * rows[b, 0] + rows[a, 1] * rows[b, 1] + rows[a, 2] * rows[b, 2])
+
+
+@inline
+def _same_row(uv: Floats, a: int, b: int) -> bool:
+    return bool(uv[a, 0] == uv[b, 0] and uv[a, 1] == uv[b, 1])
+
+
+@inline
+def _root(parent: Ints, place: int) -> int:
+    while parent[place] != place:
+        parent[place] = parent[parent[place]]
+        place = parent[place]
+    return place

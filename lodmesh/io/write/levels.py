@@ -1,0 +1,142 @@
+"""Writes one level, or a chain of them with its manifest."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from lodmesh import progress
+from lodmesh.baking.tangents import height_scale
+from lodmesh.errors import InputError
+from lodmesh.io.names import printable
+from lodmesh.io.placement import Placement, is_z_up, metres_per, pivot
+from lodmesh.io.write import engines, manifest
+from lodmesh.io.write.asset import Asset, check_sidecar, write_sidecar
+from lodmesh.io.write.dressing import dressed, shaped
+from lodmesh.io.write.formats import Format, check_kind, format_of
+from lodmesh.io.write.options import WriteOptions
+from lodmesh.io.write.staging import PathLike, check_target, together
+from lodmesh.mesh import Mesh
+from lodmesh.samples import Samples
+
+_LARGEST_FLOAT32 = 1e18  # so that areas fit as well
+
+
+def write_mesh(mesh: Mesh, path: PathLike, **options: Any) -> None:
+    """Write one level in the format that the suffix names."""
+    write_single(mesh, Path(path), WriteOptions.of(options))
+
+
+def write_levels(
+    levels: Sequence[Mesh], path: PathLike, samples: Samples | None = None, **options: Any
+) -> dict[str, Any]:
+    """Write a chain, finest first, and return its manifest. Textures are baked from `samples`."""
+    return write_chain(list(levels), Path(path), WriteOptions.of(options), samples)
+
+
+def write_single(
+    mesh: Mesh, path: Path, options: WriteOptions, samples: Samples | None = None
+) -> None:
+    if options.engine or options.msft_lod:
+        raise InputError("--engine and --msft-lod apply to a chain of levels, not to one")
+    check_kind(mesh.kind, path, options)
+    form = format_of(path, options)
+    with together(_inputs(mesh, options)):
+        check_target(path)
+        levels = shaped([mesh], options)
+        placement = _placement(levels[0], form, options)
+        placed = _placed(dressed(levels, options, samples), placement, form, options)
+        form.write(Asset(printable(path.stem), placed, placement, options), path)
+
+
+def write_chain(
+    levels: list[Mesh], path: Path, options: WriteOptions, samples: Samples | None = None
+) -> dict[str, Any]:
+    if not levels:
+        raise InputError("there are no levels to write")
+    check_kind(levels[0].kind, path, options)
+    form = format_of(path, options)
+    with together(_inputs(levels[0], options)):
+        check_chain(path, options, len(levels))
+        levels = shaped(levels, options)
+        placement = _placement(levels[0], form, options)
+        placed = _placed(dressed(levels, options, samples), placement, form, options)
+        listing = _manifest(levels, placement, path, options)
+        coverage = tuple(entry.get("screen_coverage", 0.0) for entry in listing["levels"])
+        files = level_files(path, options, len(levels))
+        for number, file in enumerate(unique := list(dict.fromkeys(files))):
+            held = placed if len(unique) == 1 else [placed[number]]
+            form.write(Asset(printable(path.stem), held, placement, options, coverage), file)
+            progress.report("Writing", (number + 1) / len(unique))
+        if script := engines.engine_file(options.engine, path.with_suffix("")):
+            write_sidecar(script, engines.engine_text(options.engine, listing))
+        write_sidecar(path.with_suffix(".json"), json.dumps(listing, indent=2) + "\n")
+    return listing
+
+
+def level_files(path: Path, options: WriteOptions, count: int) -> list[Path]:
+    """The file that holds each level."""
+    if options.msft_lod or options.engine == "unity" or format_of(path, options).module == "usd":
+        return [path] * count
+    return [path.with_name(f"{path.stem}_LOD{number}{path.suffix}") for number in range(count)]
+
+
+def check_chain(path: Path, options: WriteOptions, count: int) -> None:
+    """Refuse a chain of which some file cannot be written."""
+    script = engines.engine_file(options.engine, path.with_suffix(""))
+    for file in level_files(path, options, count):
+        check_target(file)
+    for sidecar in filter(None, [path.with_suffix(".json"), script]):
+        check_target(sidecar)
+        check_sidecar(sidecar)
+
+
+def _inputs(mesh: Mesh, options: WriteOptions) -> list[PathLike]:
+    return [*getattr(mesh, "sources", ()), *filter(None, [options.orthophoto])]
+
+
+def _manifest(
+    levels: list[Mesh], placement: Placement, path: Path, options: WriteOptions
+) -> dict[str, Any]:
+    form = format_of(path, options)
+    is_rounded, keeps_nodes = form.float32 or options.float32, form.module == "glb"
+    roundings = [
+        manifest.rounding(mesh, placement, keeps_nodes) if is_rounded else 0.0 for mesh in levels
+    ]
+    listing = manifest.manifest(levels, placement, roundings, options.pixel_error)
+    files = level_files(path, options, len(levels))
+    listing["levels"] = [
+        {"file": file.name, **entry} for file, entry in zip(files, listing["levels"], strict=True)
+    ]
+    return listing
+
+
+def _placement(mesh: Mesh, form: Format, options: WriteOptions) -> Placement:
+    frame, origin = mesh.frame, options.origin
+    if origin is None:
+        origin = pivot(mesh) if form.float32 or options.float32 else (0, 0, 0)
+    x, y, z = (float(f"{value:.12g}") for value in origin)  # as many digits as STL's header takes
+    across = metres_per(frame.units) if form.for_engines else 1.0
+    upward = across * height_scale(frame) if form.for_engines or form.one_unit else 1.0
+    if form.for_engines and frame.units is None:
+        progress.say("The input has no units: took metres (--units changes it).")
+    if form.for_engines and frame.up is None and not is_z_up(mesh):
+        progress.say("The input does not say which way is up: took y (--up changes it).")
+    turned = form.for_engines and is_z_up(mesh)
+    return Placement(mesh.kind, frame, (x, y, z), (across, across, upward), turned)
+
+
+def _placed(
+    levels: list[Mesh], placement: Placement, form: Format, options: WriteOptions
+) -> list[Mesh]:
+    placed = [placement.apply(mesh) for mesh in levels]
+    if form.float32 or options.float32:
+        largest = max(max(mesh.vertices.max(), -mesh.vertices.min()) for mesh in placed)
+        if not largest < _LARGEST_FLOAT32:
+            raise InputError(f"coordinates as large as {largest:.3g} do not fit in float32")
+    if options.engine in ("unreal", "godot"):  # they switch each mesh alone, so a level is one
+        for number, mesh in enumerate(placed):
+            parts = tuple(replace(part, name="", transform=None) for part in mesh.parts)
+            placed[number] = replace(mesh, parts=parts)
+    return placed

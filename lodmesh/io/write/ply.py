@@ -1,0 +1,96 @@
+"""PLY: triangles, or a volume's vertices as a point set with a value each."""
+
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+
+from lodmesh.arrays import Array
+from lodmesh.io.materials import texture_named
+from lodmesh.io.write.asset import Asset, material_of, parts_of, write_texture
+from lodmesh.io.write.staging import atomic
+from lodmesh.io.write.text import write_rows
+from lodmesh.mesh import Mesh
+
+_TYPES = {"double": "<f8", "float": "<f4", "int": "<i4", "uchar": "u1"}
+_ROWS_AT_ONCE = 2**15  # packed while they are in the cache
+
+
+class Field(NamedTuple):
+    """A property for each name, or one list."""
+
+    type: str
+    names: list[str]
+    rows: Array
+    is_list: bool = False
+
+    def declarations(self) -> list[str]:
+        prefix = "list uchar " if self.is_list else ""
+        return [f"property {prefix}{self.type} {name}" for name in self.names]
+
+    def blocks(self) -> list[Array]:
+        lengths = np.broadcast_to(np.uint8(self.rows.shape[1]), (len(self.rows), 1))
+        values = np.ascontiguousarray(self.rows, _TYPES[self.type])
+        return [lengths, values] if self.is_list else [values]
+
+
+def write(asset: Asset, path: Path) -> None:
+    mesh, text = asset.mesh, asset.options.text
+    images, numbers = _textures(asset, path)
+    elements = {"vertex": _vertex_fields(mesh, "float" if asset.options.float32 else "double")}
+    if mesh.kind != "volume":
+        elements["face"] = _face_fields(mesh, numbers)
+    header = ["ply", f"format {'ascii' if text else 'binary_little_endian'} 1.0"]
+    header += [f"comment {line}" for line in asset.placement.comments()]
+    header += [f"comment TextureFile {name}" for name in images]
+    for name, fields in elements.items():
+        header.append(f"element {name} {len(fields[0].rows)}")
+        header += [line for field in fields for line in field.declarations()]
+    with atomic(path) as draft, draft.open("wb") as file:
+        file.write("\n".join([*header, "end_header\n"]).encode())
+        for fields in elements.values():
+            blocks = [block for field in fields for block in field.blocks()]
+            if text:
+                columns = [column for block in blocks for column in block.T]
+                write_rows(file, " ".join(["{}"] * len(columns)), columns)
+            else:
+                write_packed(file, blocks)
+
+
+def write_packed(file: BinaryIO, blocks: list[Array]) -> None:
+    """Write the rows of 2D arrays side by side, with no padding."""
+    items = [block.view(f"V{block.shape[1] * block.itemsize}")[:, 0] for block in blocks]
+    for start in range(0, len(items[0]), _ROWS_AT_ONCE):
+        file.write(np.rec.fromarrays([item[start : start + _ROWS_AT_ONCE] for item in items]).data)
+
+
+def _textures(asset: Asset, path: Path) -> tuple[list[str], list[int]]:
+    """The colour images, and for each part the number of its own (-1 for none)."""
+    materials = (material_of(asset.mesh, part) for part in parts_of(asset.mesh))
+    textures = (texture_named(material, "baseColorTexture") for material in materials)
+    names = [texture and write_texture(asset, texture, path) for texture in textures]
+    images = list(dict.fromkeys(filter(None, names)))
+    return images, [images.index(name) if name else -1 for name in names]
+
+
+def _vertex_fields(mesh: Mesh, real: str) -> list[Field]:
+    fields = [Field(real, ["x", "y", "z"], mesh.vertices)]
+    if mesh.normals is not None:
+        fields.append(Field("float", ["nx", "ny", "nz"], mesh.normals))
+    if mesh.colors is not None:
+        names = ["red", "green", "blue", "alpha"][: mesh.colors.shape[1]]
+        fields.append(Field("uchar", names, mesh.colors))
+    if mesh.values is not None:
+        fields.append(Field(real, ["value"], mesh.values[:, None]))
+    return fields
+
+
+def _face_fields(mesh: Mesh, image_numbers: list[int]) -> list[Field]:
+    """Texture coordinates follow MeshLab's convention."""
+    fields = [Field("int", ["vertex_indices"], mesh.faces, is_list=True)]
+    if mesh.uv is not None:
+        fields.append(Field("float", ["texcoord"], mesh.uv.reshape(-1, 6), is_list=True))
+        if mesh.face_parts is not None and len(set(image_numbers)) > 1:
+            numbers = np.array(image_numbers)[mesh.face_parts]
+            fields.append(Field("int", ["texnumber"], numbers[:, None]))
+    return fields
