@@ -84,7 +84,7 @@ class Adaptive:
             moved=moved,
             changed=changed,
             written=written,
-            members=np.zeros(count, np.int32),
+            members=np.zeros(count, np.uint32),
             nearby=np.zeros(cells, np.int32),
             counters=np.zeros(1, _COUNTERS),
             rule=rule._replace(count=cells),
@@ -276,7 +276,7 @@ def _measure(state: _State, cell: int) -> None:
         reach = max(reach, distance)
     leaf = state.tree.nodes[state.tree.leaves[cell]]
     leaf.error, leaf.reach, leaf.size = error, reach, size if error > 0 else 0
-    leaf.priority = leaf.size if state.rule.by_population else error
+    leaf.priority = (error, float(leaf.size), reach if error > 0 else 0.0)[state.rule.priority]
     refit(state.tree, cell, state.centers[cell])
 
 

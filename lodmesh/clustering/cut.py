@@ -58,8 +58,11 @@ def centroid(cloud: Cloud, members: Ints, out: Floats) -> float:
 
 
 @routine
-def cut(cloud: Cloud, members: Ints, cutter: Cutter) -> float:
-    """Halve unequal points through their centroid, reordering them. Returns the error saved."""
+def cut(cloud: Cloud, members: Ints, cutter: Cutter) -> int:
+    """Halve the points through their centroid. Returns how many it moved to the front.
+
+    Equal points all end on one side, and both halves are that point.
+    """
     centroid(cloud, members, cutter.middle)
     if len(cutter.scatter):
         _principal_axis(cloud, members, cutter)
@@ -68,9 +71,9 @@ def cut(cloud: Cloud, members: Ints, cutter: Cutter) -> float:
     below = _partition(cloud, members, cutter, 1.0)
     if below == len(members):  # rounding put the centroid on the last point
         below = _partition(cloud, members, cutter, -1.0)
-    low = centroid(cloud, members[: max(below, 1)], cutter.halves[0])
-    high = centroid(cloud, members[min(below, len(members) - 1) :], cutter.halves[1])
-    return low / (low + high) * high * squared_distance(cutter.halves, 0, cutter.halves, 1)
+    centroid(cloud, members[: max(below, 1)], cutter.halves[0])
+    centroid(cloud, members[min(below, len(members) - 1) :], cutter.halves[1])
+    return below
 
 
 @routine

@@ -3,6 +3,8 @@
 import math
 from typing import NamedTuple
 
+BY_ERROR, BY_POPULATION, BY_RADIUS = range(3)
+
 
 class Rule(NamedTuple):
     """The first limit reached stops the growth. The defaults set no limit."""
@@ -11,5 +13,9 @@ class Rule(NamedTuple):
     error: float = -math.inf  # weighted squared distances, summed
     reach: float = -math.inf  # the largest squared distance
     size: int = -1  # points in a cluster
-    by_population: bool = False
+    priority: int = BY_ERROR
     principal: bool = False
+
+    @property
+    def has_tolerance(self) -> bool:
+        return max(self.error, self.reach, self.size) >= 0

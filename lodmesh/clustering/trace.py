@@ -25,6 +25,18 @@ class Trace(NamedTuple):
         latest[self.slots[:end]] = np.arange(end)  # of repeated indices, NumPy keeps the last
         return self.positions[latest]
 
+    def applied(self, centers: Floats) -> Floats:
+        """A copy of `centers`, lengthened if need be, after all the writes."""
+        count = max(len(centers), int(self.slots.max(initial=0)) + 1)
+        result = np.resize(centers, (count, centers.shape[1]))
+        result[self.slots] = self.positions
+        return result
+
+
+def snapshot(centers: Floats) -> Trace:
+    """One step that writes every centre."""
+    return Trace(np.arange(len(centers), dtype=np.int32), centers, np.array([len(centers)]))
+
 
 def join(traces: Sequence[Trace]) -> Trace:
     starts = np.cumsum([0] + [len(trace.slots) for trace in traces[:-1]])

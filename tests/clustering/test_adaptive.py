@@ -5,11 +5,11 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 from lodmesh.clustering.adaptive import Adaptive
-from lodmesh.clustering.rule import Rule
+from lodmesh.clustering.rule import BY_ERROR, BY_POPULATION, Rule
 from lodmesh.clustering.trace import join
 
 
-def brute_force(points, weights, count, by_population=False, principal=False):
+def brute_force(points, weights, count, priority=BY_ERROR, principal=False):
     """Algorithm 2 with every distance taken afresh; yields the centres after each insertion."""
 
     def mean(chosen):
@@ -20,7 +20,7 @@ def brute_force(points, weights, count, by_population=False, principal=False):
     while len(centers) <= count:
         yield centers.copy()
         errors = weights * np.square(points - centers[labels]).sum(axis=1)
-        worst = np.bincount(labels, None if by_population else errors).argmax()
+        worst = np.bincount(labels, None if priority == BY_POPULATION else errors).argmax()
         inside, offsets = labels == worst, points - centers[worst]
         scatter = (offsets[inside].T * weights[inside]) @ offsets[inside]
         if principal:
@@ -35,7 +35,7 @@ def brute_force(points, weights, count, by_population=False, principal=False):
 
 
 @pytest.mark.parametrize("dimensions", [1, 2, 3, 4, 7])
-@pytest.mark.parametrize("options", [{}, {"by_population": True}, {"principal": True}])
+@pytest.mark.parametrize("options", [{}, {"priority": BY_POPULATION}, {"principal": True}])
 def test_every_insertion_matches_brute_force(dimensions, options):
     random = np.random.default_rng(dimensions)
     points, weights = random.normal(size=(600, dimensions)), random.uniform(0.1, 3, 600)

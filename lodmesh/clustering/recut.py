@@ -1,0 +1,75 @@
+"""Many cuts in one go, the worst cell first, with no reassignment in between."""
+
+import heapq
+from typing import NamedTuple
+
+import numpy as np
+
+from lodmesh.arrays import Floats, Ints, Longs
+from lodmesh.clustering.assign import REACH, SIZE, Cells
+from lodmesh.clustering.cut import Cloud, Cutter, cut, cutter_for, squared_distance
+from lodmesh.clustering.rule import Rule
+from lodmesh.clustering.trace import Trace
+from lodmesh.jit import kernel, routine
+
+
+class _Groups(NamedTuple):
+    members: Ints  # the points, cell after cell
+    stops: Longs
+    priorities: Floats
+
+
+def recut(cloud: Cloud, cells: Cells, free: Longs, rule: Rule) -> Trace:
+    """Fill the `free` slots in order, or as many as there are distinct points for."""
+    spreads = cells.spreads()
+    scores = (spreads, cells.tally[:, SIZE], cells.tally[:, REACH])[rule.priority]
+    stops = np.cumsum(cells.tally[:, SIZE], dtype=np.int64)
+    groups = _Groups(_by_label(cells.labels, stops), stops, np.where(spreads > 0, scores, 0.0))
+    cutter = cutter_for(cloud.points.shape[1], rule.principal)
+    slots, positions = _recut(cloud, groups, free, cutter, rule.priority)
+    return Trace(slots, positions, np.arange(2, len(slots) + 1, 2))
+
+
+@kernel
+def _by_label(labels: Ints, stops: Longs) -> Ints:
+    members, cursors = np.empty(len(labels), np.uint32), stops.copy()
+    for point in range(len(labels) - 1, -1, -1):
+        cursors[labels[point]] -= 1
+        members[cursors[labels[point]]] = point
+    return members
+
+
+@kernel
+def _recut(
+    cloud: Cloud, groups: _Groups, free: Longs, cutter: Cutter, by: int
+) -> tuple[Ints, Floats]:
+    members, stops, priorities = groups
+    slots = np.empty(2 * len(free), np.int32)
+    positions = np.empty((len(slots), cloud.points.shape[1]))
+    heap = [(-priorities[i], i, stops[i - 1] if i else 0, stops[i]) for i in range(len(stops))]
+    heapq.heapify(heap)
+    writes = 0
+    while writes < len(slots) and len(heap) and heap[0][0] < 0:
+        _, cell, start, stop = heapq.heappop(heap)
+        middle = start + cut(cloud, members[start:stop], cutter)
+        if not start < middle < stop:
+            continue
+        parts = (cell, start, middle), (free[writes // 2], middle, stop)
+        for half, (slot, first, last) in enumerate(parts):
+            slots[writes] = slot
+            for axis in range(positions.shape[1]):
+                positions[writes, axis] = cutter.halves[half, axis]
+            priority = _priority(cloud, members[first:last], cutter.halves[half:], by)
+            heapq.heappush(heap, (-priority, slot, first, last))
+            writes += 1
+    return slots[:writes].copy(), positions[:writes].copy()
+
+
+@routine
+def _priority(cloud: Cloud, members: Ints, center: Floats, by: int) -> float:
+    error = reach = 0.0
+    for point in members:
+        distance = squared_distance(cloud.points, point, center, 0)
+        error += cloud.weights[point] * distance
+        reach = max(reach, distance)
+    return (error, float(len(members)), reach)[by]
