@@ -3,6 +3,7 @@
 import io
 import math
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import ipywidgets as widgets
@@ -10,7 +11,7 @@ import ipywidgets as widgets
 from lodmesh.hierarchy import Hierarchy
 from lodmesh.view.captions import levels_html
 from lodmesh.view.scene import Scene
-from lodmesh.view.settings import AXES, Settings, colors_for, toggles_for
+from lodmesh.view.settings import AXES, Settings, colors_for, implied, toggles_for
 
 _LEVEL_STEPS = 2000
 
@@ -22,7 +23,12 @@ def panel(lod: Hierarchy, settings: Settings) -> Any:
     turn = widgets.IntSlider(0, min=-180, max=180, description="turn")
     tilt = widgets.IntSlider(0, min=-60, max=45, description="tilt")
 
-    def redraw(_change: object = None) -> None:
+    def change(name: str, event: Any) -> None:
+        for switch, value in implied({name: event.new}).items():
+            controls[switch].value = value
+        redraw()
+
+    def redraw(_event: object = None) -> None:
         values = {name: control.value for name, control in controls.items()}
         values |= {name: round(value) for name, value in values.items() if "vertices" in name}
         scene.draw(replace(settings, **values))
@@ -31,11 +37,13 @@ def panel(lod: Hierarchy, settings: Settings) -> Any:
         scene.picture().save(file, "PNG", compress_level=1)
         image.value = file.getvalue()
 
+    for name, control in controls.items():
+        control.observe(partial(change, name), "value")
+    turn.observe(redraw, "value")
+    tilt.observe(redraw, "value")
     everything = [*controls.values(), turn, tilt]
     for control in everything:
-        control.observe(redraw, "value")
-        if control.has_trait("continuous_update"):
-            control.continuous_update = False
+        control.continuous_update = False
     redraw()
     rows = widgets.HBox(everything, layout={"flex_flow": "row wrap"})
     return widgets.VBox([image, rows, widgets.HTML(levels_html(lod))])
