@@ -14,7 +14,6 @@ from lodmesh.threads import run_all
 
 # xatlas takes more than linear time for a mesh, so it gets blocks of at most this many faces.
 _BLOCK_FACES = 4000
-_PADDING = 2
 _BLENDED_SAMPLES = 6
 _PLANE_SAMPLES = 12
 _CHUNK = 1 << 15
@@ -32,10 +31,10 @@ def unwrap(level: Mesh, size: int) -> Layout:
         atlas.add_mesh(points[used].astype(np.float32), corners.reshape(-1, 3).astype(np.uint32))
         block_vertices.append(used)
     packing = xatlas.PackOptions()
-    packing.resolution, packing.padding = size, _PADDING
+    packing.resolution, packing.padding = size, max(2, size // 256)  # room for the first mipmaps
     atlas.generate(pack_options=packing)
     # The atlas comes out near the size asked for; shrinking it must leave a gap between charts.
-    if max(atlas.width, atlas.height) > (_PADDING + 1) * size:
+    if max(atlas.width, atlas.height) > 3 * size:
         raise InputError(f"{len(level.cells):,} triangles do not fit a texture of {size} pixels")
 
     faces, sources, uv, count = np.empty(level.cells.shape, np.int32), [], [], 0

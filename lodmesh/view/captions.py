@@ -2,6 +2,7 @@
 
 from html import escape
 
+from lodmesh.comparison import error_units
 from lodmesh.goal import Errors
 from lodmesh.hierarchy import Hierarchy
 from lodmesh.mesh import Mesh
@@ -14,11 +15,13 @@ def counts(mesh: Mesh) -> str:
 def amount(error: float, mesh: Mesh) -> str:
     """At least three significant digits, and the units if the input has any."""
     digits = f"{error:,.0f}" if 999 < error < 1e9 else f"{error:.3g}"
-    return f"{digits} {_units(mesh)}" if _units(mesh) else digits
+    units = error_units(mesh.kind, mesh.frame)
+    return f"{digits} {units}" if units else digits
 
 
 def titled(quantity: str, mesh: Mesh) -> str:
-    return f"{quantity} ({_units(mesh)})" if _units(mesh) else quantity
+    units = error_units(mesh.kind, mesh.frame)
+    return f"{quantity} ({units})" if units else quantity
 
 
 def accuracy(errors: Errors | None, mesh: Mesh) -> str:
@@ -44,7 +47,3 @@ def levels_html(lod: Hierarchy) -> str:
 
 def _cell_name(mesh: Mesh) -> str:
     return "tetrahedra" if mesh.kind == "volume" else "triangles"
-
-
-def _units(mesh: Mesh) -> str | None:
-    return {"terrain": mesh.frame.z_units, "surface": mesh.frame.units}.get(mesh.kind)

@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 
 from lodmesh.arrays import Array, Floats
 from lodmesh.hierarchy import Hierarchy
+from lodmesh.io.placement import is_z_up
 from lodmesh.mesh import Mesh
 from lodmesh.view import captions, look
 from lodmesh.view.cuts import cut
@@ -35,7 +36,7 @@ class Painter:
         finest = lod.levels[0]
         self._box = np.array([finest.vertices.min(axis=0), finest.vertices.max(axis=0)])
         self._values = finest.values
-        self._up_axis = 1 if lod.kind == "surface" and lod.frame.up == "y" else 2
+        self._up_axis = 2 if lod.kind != "surface" or is_z_up(finest) else 1
 
     def layers(self, level: Mesh, settings: Settings, moving: bool) -> Iterator[Layer]:
         """While a slider is `moving`, this leaves out the colourings that need a search."""

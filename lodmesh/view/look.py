@@ -6,6 +6,7 @@ import numpy as np
 
 from lodmesh.arrays import Bytes, Floats
 from lodmesh.baking.tangents import height_scale, unit
+from lodmesh.io.placement import is_z_up
 from lodmesh.mesh import Mesh
 
 WINDOW_SIZE = (1280, 860)
@@ -78,13 +79,14 @@ def _point_of_view(mesh: Mesh) -> tuple[Floats, Floats]:
     x, y, z = np.eye(3)
     if mesh.kind != "surface":
         return z, unit(np.array([-0.3, -1, 0.8] if mesh.kind == "terrain" else [-0.75, -1, 0.7]))
-    up, front = (y, z) if mesh.frame.up == "y" else (z, -y)
+    up, front = (z, -y) if is_z_up(mesh) else (y, z)
     a, b, c = mesh.vertices[mesh.cells[:: len(mesh.cells) // 20_000 + 1].T]
     areas = np.cross(b - a, c - a)
     facing = areas.sum(axis=0)
-    if np.linalg.norm(facing) <= 0.4 * np.linalg.norm(areas, axis=1).sum():
-        return up, unit(front + 0.55 * x + 0.45 * up)
+    is_one_sided = np.linalg.norm(facing) > 0.4 * np.linalg.norm(areas, axis=1).sum()
     facing = unit(facing)
+    if not is_one_sided:
+        return up, unit(front + 0.55 * x + 0.45 * up)
     if abs(facing @ up) > 0.8:
-        up = -front
-    return up, unit(facing + 0.2 * np.cross(up, facing) - 0.1 * up)
+        return up, unit(front - 0.3 * x + np.copysign(0.9, facing @ up) * up)
+    return up, unit(facing + 0.2 * np.cross(up, facing) + 0.1 * up)
