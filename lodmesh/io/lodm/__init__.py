@@ -73,7 +73,7 @@ def _verified(path: Path) -> tuple[bytes, memoryview]:
 def _chunks(lod: Hierarchy) -> list[bytes]:
     """The header, then the arrays' planes and the images."""
     arrays = _arrays(lod.record)
-    packed = dict(zip(arrays, planes.pack(list(arrays.values())), strict=True))
+    packed = {name: planes.pack(array) for name, array in arrays.items()}
     images: dict[bytes, int] = {}
     header = {
         "kind": lod.kind,

@@ -41,8 +41,8 @@ def filtered(name: str, array: Array) -> Array:
     return np.ascontiguousarray(stored, TYPES[name])
 
 
-def pack(arrays: list[Array]) -> list[list[bytes]]:
-    return [run_all(_deflate, _bytes_of(array).T) for array in arrays]
+def pack(array: Array) -> list[bytes]:
+    return run_all(_deflate, _bytes_of(array).T)
 
 
 def unpack(name: str, shape: Sequence[int], streams: list[memoryview]) -> Array:

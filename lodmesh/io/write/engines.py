@@ -7,7 +7,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-_UNREAL = '''"""Written by lodmesh. Run it with Tools > Execute Python Script in the Unreal Editor."""
+_UNREAL = '''"""Written by lodmesh. In the Unreal Editor: Tools > Execute Python Script."""
 
 import json
 import re

@@ -5,6 +5,8 @@ from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 
+import numpy as np
+
 from lodmesh.errors import InputError
 from lodmesh.io.write.asset import Asset
 from lodmesh.io.write.options import WriteOptions, flag
@@ -25,7 +27,12 @@ class Format:
     one_unit: bool = False  # heights take the units of x and y
 
     def write(self, asset: Asset, path: Path) -> None:
-        import_module(f"lodmesh.io.write.{self.module}").write(asset, path)
+        writer = import_module(f"lodmesh.io.write.{self.module}")
+        try:
+            with np.errstate(over="raise"):
+                writer.write(asset, path)
+        except FloatingPointError as error:
+            raise InputError(f"cannot write {path}: a number is too large for float32") from error
 
 
 _ALL: tuple[Kind, ...] = ("terrain", "surface", "volume")
