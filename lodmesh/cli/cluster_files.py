@@ -1,0 +1,149 @@
+"""The work of `lodmesh cluster`: from a file's rows to the files of centres and labels."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lodmesh import progress
+from lodmesh.arrays import Array, Floats
+from lodmesh.clustering import cluster, kmedoids, silhouette_report
+from lodmesh.errors import InputError
+from lodmesh.io.read import read, read_table
+from lodmesh.io.write import atomic, check_target, together
+
+_TABLES = (".csv", ".tsv", ".txt", ".dat")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+
+Columns = list[tuple[str, Array]]
+
+
+class Job(NamedTuple):
+    k: int | None
+    means: dict[str, Any]  # keywords of `cluster`
+    medoids: bool
+    metric: str | None
+    columns: str | None
+    weights: str | None
+    decimal: str | None
+    standardize: bool
+    silhouette: bool
+
+
+class _Rows(NamedTuple):
+    names: list[str]
+    points: Floats
+    weights: Floats | None
+    text: Columns  # copied to the results, to identify the rows
+    sources: tuple[Path, ...]
+
+
+def reduce(source: Path, folder: Path, job: Job) -> dict[str, Any]:
+    """Write the files, and describe the result."""
+    names = ["centers.csv", "labels.csv", "silhouette.png"][: 2 + job.silhouette]
+    targets, rows = [folder / name for name in names], _read(source, job)
+    for target in targets:
+        check_target(target, rows.sources)
+    spread = rows.points.std(axis=0, ddof=1) if job.standardize and len(rows.points) > 1 else 1.0
+    scale = np.where(np.ptp(rows.points, axis=0) > 0, spread, 1.0)
+    middle = rows.points.mean(axis=0) * job.standardize
+    points = (rows.points - middle) / scale
+
+    if job.medoids:
+        assert job.k is not None
+        chosen = kmedoids(points, job.k, job.metric or "euclidean")
+        labels: Array = chosen.labels
+        weights: Array = np.bincount(labels)
+        facts, centers = {"cost": chosen.cost}, rows.points[chosen.medoids]
+        origins = [("row", chosen.medoids + 1), *((n, c[chosen.medoids]) for n, c in rows.text)]
+    else:
+        means = cluster(points, job.k, rows.weights, **job.means)
+        labels, weights = means.labels, means.weights
+        facts = {name: getattr(means, name) for name in ("sse", "rms_error", "max_error")}
+        centers, origins = means.centers * scale + middle, []
+    if len(centers) < (job.k or 0) and not (facts.get("cost") or facts.get("sse")):
+        progress.say(f"There are only {len(centers)} distinct points, so each is a centre.")
+
+    coordinates = list(zip(rows.names, centers.T, strict=True))
+    per_center = [*coordinates, ("weight", weights), ("cluster", np.arange(len(centers))), *origins]
+    per_row = [*rows.text, ("cluster", labels)]
+    with together(rows.sources):
+        if job.silhouette:
+            from lodmesh.clustering.plots import plot_silhouette
+
+            report = silhouette_report(points, labels, job.metric or "euclidean")
+            per_row += [("silhouette", report.widths), ("neighbor", report.neighbors)]
+            facts["mean_silhouette"] = float(report.widths.mean())
+            with atomic(targets[2]) as draft:
+                plot_silhouette(report).savefig(draft)
+        _write(targets[0], per_center)
+        _write(targets[1], per_row)
+    counts = {"points": len(points), "columns": rows.names, "clusters": len(centers)}
+    return counts | facts | {"written": list(map(str, targets))}
+
+
+def _read(source: Path, job: Job) -> _Rows:
+    columns: Columns
+    if source.suffix.lower() in _TABLES or job.columns or job.weights:
+        table, sources = read_table(source, job.decimal), [source]
+        columns = list(zip(table.names, table.columns, strict=True))
+    else:
+        samples = read(source, decimal=job.decimal)
+        columns, sources = list(zip("xyz", samples.points.T, strict=True)), list(samples.sources)
+        for reason, count in samples.left_out.items():
+            progress.say(f"The labels skip {count:,} of the file's points: {reason}.")
+    text = [index for index, (_, values) in enumerate(columns) if values.dtype.kind != "f"]
+    weighing = [_find(columns, job.weights)] if job.weights else []
+    if job.columns:
+        used = [_find(columns, name) for name in job.columns.split(",")]
+    else:
+        used = [index for index in range(len(columns)) if index not in text + weighing]
+        if text:
+            progress.say(f"Text is not clustered: {', '.join(columns[i][0] for i in text)}.")
+    if not used or not len(columns[0][1]):
+        raise InputError(f"{source} has no column of numbers to cluster")
+    return _Rows(
+        [columns[index][0] for index in used],
+        np.column_stack([_numbers(*columns[index]) for index in used]),
+        _numbers(*columns[weighing[0]]) if weighing else None,
+        [columns[index] for index in text],
+        tuple(sources),
+    )
+
+
+def _find(columns: Columns, wanted: str) -> int:
+    names, wanted = [name for name, _ in columns], wanted.strip()
+    if wanted in names:
+        return names.index(wanted)
+    if wanted.isdecimal() and 1 <= int(wanted) <= len(names):
+        return int(wanted) - 1
+    raise InputError(f"there is no column {wanted!r}; the table has {', '.join(names)}")
+
+
+def _numbers(name: str, values: Array) -> Floats:
+    if values.dtype.kind != "f":
+        raise InputError(f"column {name!r} holds text, not numbers")
+    if not (finite := np.isfinite(values)).all():
+        raise InputError(
+            f"column {name!r} has no finite number in row {finite.argmin() + 1}; "
+            "fill it in, or leave the column out with --columns"
+        )
+    return values
+
+
+def _write(path: Path, columns: Columns) -> None:
+    import polars
+
+    table: dict[str, Any] = {}
+    for name, values in columns:
+        title = _as_text(name)
+        while title in table:
+            title += "_"
+        table[title] = values if values.dtype.kind in "iuf" else [_as_text(str(v)) for v in values]
+    with atomic(path) as draft:
+        polars.DataFrame(table).write_csv(draft)
+
+
+def _as_text(cell: str) -> str:
+    """So that no spreadsheet runs it as a formula."""
+    return f"'{cell}" if cell.startswith(_FORMULA_STARTS) else cell
