@@ -45,6 +45,7 @@ def to_pyvista(mesh: Mesh) -> Any:
     """An UnstructuredGrid for a volume, otherwise PolyData, split at any texture seams."""
     import pyvista
 
+    faces: Array
     vertices, faces, uv = np.arange(len(mesh.vertices)), mesh.cells, None
     if mesh.uv is not None:
         vertices, faces, uv = _split_at_seams(mesh)
@@ -131,7 +132,7 @@ def _read_vtk(path: Path) -> Any:
     if not path.is_file():
         raise InputError(f"cannot read {path}: there is no such file")
     with pyvista.VtkErrorCatcher(send_to_logging=False) as caught, pyvista.vtk_verbosity("off"):
-        dataset = pyvista.get_reader(path).read()
+        dataset = pyvista.get_reader(path).read()  # type: ignore[no-untyped-call]
     if caught.events:
         raise InputError(f"{path} is truncated or corrupt")
     return dataset

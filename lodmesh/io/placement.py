@@ -44,15 +44,14 @@ class Placement:
 
     def to_file(self, points: Floats) -> Floats:
         shifted = points - self.origin if any(self.origin) else points
-        return shifted if (self.linear == np.eye(3)).all() else shifted @ self.linear.T
+        return self._turn(shifted if self.scale == (1, 1, 1) else shifted * self.scale)
 
     def from_file(self, points: Array) -> Floats:
         return np.asarray(points @ self.rotation / self.scale + self.origin)
 
     def apply(self, mesh: Mesh) -> Mesh:
         """The mesh in the file's coordinates."""
-        turn = mesh.normals is not None and self.turned
-        normals = mesh.normals @ self.rotation.T if turn else mesh.normals  # type: ignore[operator]
+        normals = None if mesh.normals is None else self._turn(mesh.normals)
         return replace(mesh, vertices=self.to_file(mesh.vertices), normals=normals, measure=None)
 
     def comments(self) -> list[str]:
@@ -65,6 +64,10 @@ class Placement:
     def stl_header(self) -> bytes:
         numbers = " ".join(f"{number:.12g}" for number in (*self.origin, self.scale[2]))
         return f"lodmesh {numbers}".ljust(80).encode()
+
+    def _turn(self, vectors: Floats) -> Floats:
+        x, y, z = vectors.T
+        return np.column_stack([x, z, -y]) if self.turned else vectors
 
 
 def metres_per(units: str | None) -> float:

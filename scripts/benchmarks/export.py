@@ -57,9 +57,8 @@ def hierarchy(points: np.ndarray, folder: Path) -> None:
     print(f"save, measuring its ladder {first:7.3f} s")
     print(f"save again                 {seconds(partial(lod.save, path)):7.3f} s")
     print(f"load                       {seconds(partial(lodmesh.load, path)):7.3f} s")
-    print(
-        f"size / finest PLY          {path.stat().st_size / finest.stat().st_size:7.1f} (at most 15)"
-    )
+    ratio = path.stat().st_size / finest.stat().st_size
+    print(f"size / finest PLY          {ratio:7.1f} (at most 15)")
 
 
 def seconds(work: Callable[[], object]) -> float:

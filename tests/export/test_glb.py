@@ -163,13 +163,9 @@ def test_the_manifest_follows_from_the_errors(tmp_path):
 
 
 def test_the_rounding_in_the_manifest_bounds_the_change_in_height(tmp_path):
-    mesh = shapes.hill()
-    (entry,) = write_levels([mesh], tmp_path / "a.stl", origin=(490_000, 4_090_000, 0))["levels"]
-    corners = trimesh.load_mesh(tmp_path / "a_LOD0.stl", process=False).triangles + (
-        490e3,
-        4090e3,
-        0,
-    )
+    mesh, origin = shapes.hill(), (490_000, 4_090_000, 0)
+    (entry,) = write_levels([mesh], tmp_path / "a.stl", origin=origin)["levels"]
+    corners = trimesh.load_mesh(tmp_path / "a_LOD0.stl", process=False).triangles + origin
     normals = shapes.face_normals(mesh.vertices, mesh.faces)
     above = ((corners - mesh.vertices[mesh.faces]) * normals[:, None]).sum(axis=2) / normals[:, 2:]
     assert entry["rounding"] == pytest.approx(np.abs(above).max(), rel=1e-4)

@@ -1,6 +1,7 @@
 import json
 import zlib
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -199,7 +200,7 @@ def test_any_array_works_or_is_refused(folder, originals, data):
     entry = header["arrays"][number]
     start = sum(sum(earlier["planes"]) for earlier in header["arrays"][:number])
     ends = start + np.cumsum([0, *entry["planes"]])
-    streams = [body[a:b] for a, b in zip(ends, ends[1:], strict=False)]
+    streams = [body[a:b] for a, b in pairwise(ends)]
     array = planes.unpack(entry["name"], entry["shape"], streams)
     extremes = {"f": [np.nan, np.inf, 1e99, 0], "i": [-(2**31), -1, 0, 1, 11, 2**31 - 1], "u": [0]}
     value = data.draw(st.sampled_from(extremes[array.dtype.kind]))

@@ -64,6 +64,10 @@ class _Part(BaseModel):
     transform: Annotated[tuple[Number, ...], Field(min_length=16, max_length=16)] | None
     material: _Material | None
 
+    def resolved(self, images: list[bytes]) -> Part:
+        material = self.material.resolved(images) if self.material else None
+        return Part(self.name, self.transform, material)
+
 
 class _Array(BaseModel):
     name: str
@@ -179,10 +183,7 @@ def _hierarchy(header: _Header, record: Record, images: list[bytes]) -> Hierarch
         header.method,
         record,
         header.frame,
-        tuple(
-            Part(part.name, part.transform, part.material and part.material.resolved(images))
-            for part in header.parts
-        ),
+        tuple(part.resolved(images) for part in header.parts),
         chain=header.chain,
         known_errors=errors,
         goal_met=header.goal_met,

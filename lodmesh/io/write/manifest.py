@@ -103,8 +103,8 @@ def rounding(mesh: Mesh, placement: Placement, keeps_nodes: bool) -> float:
     shifts = (_rounded(exact) - exact) @ placement.rotation / placement.scale
     if mesh.kind == "terrain":
         return _vertical(mesh, shifts)
-    if mesh.kind == "volume":
-        return float(np.abs(_rounded(mesh.values) - mesh.values).max())  # type: ignore[arg-type]
+    if mesh.values is not None:
+        return float(np.abs(_rounded(mesh.values) - mesh.values).max())
     largest = float(np.linalg.norm(shifts, axis=1).max())
     return max([largest, *_node_roundings(mesh, exact, placement)]) if keeps_nodes else largest
 

@@ -68,7 +68,7 @@ def _textures(asset: Asset, path: Path) -> tuple[list[str], list[int]]:
     """The colour images, and for each part the number of its own (-1 for none)."""
     materials = (material_of(asset.mesh, part) for part in parts_of(asset.mesh))
     textures = (texture_named(material, "baseColorTexture") for material in materials)
-    names = [texture and write_texture(asset, texture, path) for texture in textures]
+    names = [write_texture(asset, texture, path) if texture else "" for texture in textures]
     images = list(dict.fromkeys(filter(None, names)))
     return images, [images.index(name) if name else -1 for name in names]
 

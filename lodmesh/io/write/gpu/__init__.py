@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
+from operator import call
 from typing import NamedTuple
 
 import numpy as np
@@ -12,11 +13,14 @@ from lodmesh.io.materials import texture_named
 from lodmesh.io.write.asset import faces_by_part
 from lodmesh.io.write.gpu import kernels
 from lodmesh.mesh import Mesh
+from lodmesh.threads import run_all
 
 _NO_CREASES = -2.0  # below every cosine
 
 
 class Groups(NamedTuple):
+    """A vertex's first group has that vertex's number."""
+
     of_corner: Ints
     size: int
 
@@ -26,12 +30,13 @@ class Corners:
 
     def __init__(self, mesh: Mesh, crease_angle: float) -> None:
         self.mesh = mesh
-        faces = np.require(mesh.faces, np.int32, "CW")
+        faces = np.require(mesh.faces, np.int32, ["C", "W"])
         starts = np.zeros(len(mesh.vertices) + 1, np.int32)
         self.fans = kernels.Fans(faces.ravel(), starts, np.empty(faces.size, np.int32))
-        kernels.fill_fans(self.fans)
         self._facets = np.empty((len(faces), 4), np.float32)
-        kernels.fill_facets(np.require(mesh.vertices, float, "CW"), faces, self._facets)
+        points = np.require(mesh.vertices, float, ["C", "W"])
+        fill_facets = partial(kernels.fill_facets, points, faces, self._facets)
+        run_all(call, [partial(kernels.fill_fans, self.fans), fill_facets])
         # A normal map is only right on the normals that it was made for.
         self._keeps_normals = mesh.normals is not None and has_normal_map(mesh)
         is_smooth = self._keeps_normals or crease_angle >= 180
@@ -50,7 +55,7 @@ class Corners:
     @cached_property
     def uv(self) -> Floats:
         """A row for each corner."""
-        return np.require(self.mesh.uv, float, "CW").reshape(-1, 2)
+        return np.require(self.mesh.uv, float, ["C", "W"]).reshape(-1, 2)
 
     @cached_property
     def normals(self) -> Floats:
@@ -59,19 +64,18 @@ class Corners:
         kernels.fill_normals(self.smooth.of_corner, self._facets, normals)
         if self.mesh.normals is None:
             return normals
-        vertex = per_group(self.smooth, self.fans.vertex)
-        given = self.mesh.normals.take(vertex, axis=0)
+        given, count = self.mesh.normals, len(self.mesh.vertices)
         length = np.sqrt(np.einsum("ij,ij->i", given, given))
         usable = length > 0
         if not self._keeps_normals:
-            usable &= np.bincount(vertex)[vertex] == 1
-            usable &= np.einsum("ij,ij->i", given, normals) > 0
-        return np.divide(given, length[:, None], out=normals, where=usable[:, None])
+            usable &= np.einsum("ij,ij->i", given, normals[:count]) > 0
+            usable[self.fans.vertex[self.smooth.of_corner >= count]] = False
+        np.divide(given, length[:, None], out=normals[:count], where=usable[:, None])
+        return normals
 
     def batches(self) -> Iterator[tuple[int, Ints, Ints]]:
         """For each part: its number, its faces as indices, and a corner for each index."""
-        order = np.empty(len(self.mesh.faces), np.int32)
-        kernels.fill_order(self.fans, order)
+        order, _ = run_all(call, [self._order, lambda: (self.normals, self.wedges)])
         numbers = np.full(self.wedges.size, kernels.NONE, np.int32)
         for part, faces in faces_by_part(self.mesh, order):
             indices, firsts = (
@@ -82,13 +86,21 @@ class Corners:
             yield part, indices, firsts[:count]
 
     def _grouped(self, least_cosine: float, uv: Floats) -> Groups:
-        groups = np.empty(len(self.fans.vertex), np.int32)
-        size = kernels.group_corners(self.fans, self._facets, least_cosine, uv, groups)
-        return Groups(groups, size)
+        seams = kernels.Seams(self._facets, least_cosine, uv)
+        uneven = np.zeros(len(self.mesh.vertices), bool)
+        kernels.mark_uneven(self.fans, seams, uneven)
+        groups = self.fans.vertex.copy()
+        kernels.split_vertices(self.fans, seams, np.flatnonzero(uneven), groups)
+        return Groups(groups, max(len(uneven), int(groups.max()) + 1))
+
+    def _order(self) -> Ints:
+        order = np.empty(len(self.mesh.faces), np.int32)
+        kernels.fill_order(self.fans, order)
+        return order
 
 
 def per_group(groups: Groups, per_corner: Array) -> Array:
-    rows = np.empty((groups.size, *per_corner.shape[1:]), per_corner.dtype)
+    rows = np.zeros((groups.size, *per_corner.shape[1:]), per_corner.dtype)
     rows[groups.of_corner] = per_corner
     return rows
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lodmesh.arrays import Array, Floats, Ints
+from lodmesh.arrays import Array, Floats, Ints, Longs, Mask
 from lodmesh.jit import inline, kernel
 
 NONE = -1
@@ -22,6 +22,14 @@ class Fans(NamedTuple):
     vertex: Ints  # of each corner
     starts: Ints
     around: Ints
+
+
+class Seams(NamedTuple):
+    """What parts two corners at one vertex."""
+
+    facets: Array  # from `fill_facets`
+    cosine: float  # of the crease angle
+    uv: Floats  # a row for each corner, or none
 
 
 @kernel
@@ -52,16 +60,29 @@ def fill_facets(points: Floats, faces: Ints, facets: Array) -> None:
 
 
 @kernel
-def group_corners(fans: Fans, facets: Array, least_cosine: float, uv: Floats, groups: Ints) -> int:
-    """Number the runs of corners round each vertex that no crease or seam of `uv` parts.
+def mark_uneven(fans: Fans, seams: Seams, uneven: Mask) -> None:
+    """Mark the vertices that may have to be split, in one cheap pass that clears most.
 
-    `uv` has a row for each corner, or none. Returns the number of groups.
+    Faces within half the crease angle of one face have no crease between them.
     """
+    half_cosine = math.sqrt((1 + seams.cosine) / 2) if seams.cosine >= -1 else seams.cosine
+    firsts = np.empty(len(uneven), np.int32)
+    for vertex in range(len(uneven)):
+        firsts[vertex] = fans.around[min(fans.starts[vertex], len(fans.around) - 1)]
+    for corner in range(len(fans.vertex)):
+        vertex = fans.vertex[corner]
+        if not _alike(seams, corner, firsts[vertex], half_cosine):
+            uneven[vertex] = True
+
+
+@kernel
+def split_vertices(fans: Fans, seams: Seams, vertices: Longs, groups: Ints) -> None:
+    """Give each further run of corners round these vertices, between seams, a new number."""
     # While a vertex is visited, its corners' places in `around` form a union-find forest.
     parent = np.empty(len(fans.around), np.int32)
     leaving = np.zeros(len(fans.starts), np.int32)  # the place whose edge leads to each vertex
-    count = 0
-    for vertex in range(len(fans.starts) - 1):
+    count = len(fans.starts) - 1
+    for vertex in vertices:
         start, end = fans.starts[vertex], fans.starts[vertex + 1]
         for place in range(start, end):
             parent[place] = place
@@ -71,21 +92,16 @@ def group_corners(fans: Fans, facets: Array, least_cosine: float, uv: Floats, gr
             behind = fans.vertex[_turn(corner, 2)]
             beside = leaving[behind]
             other = fans.around[beside]
-            if (
-                start <= beside < end
-                and fans.vertex[_turn(other, 1)] == behind
-                and _cosine(facets, corner // 3, other // 3) >= least_cosine
-                and (len(uv) == 0 or _same_row(uv, corner, other))
-            ):
+            shares_edge = start <= beside < end and fans.vertex[_turn(other, 1)] == behind
+            if shares_edge and _alike(seams, corner, other, seams.cosine):
                 one, two = _root(parent, place), _root(parent, beside)
                 parent[max(one, two)] = min(one, two)
-        for place in range(start, end):
+        for place in range(start + 1, end):
             if parent[place] == place:
                 groups[fans.around[place]] = count
                 count += 1
             else:
                 groups[fans.around[place]] = groups[fans.around[parent[place]]]
-    return count
 
 
 @kernel
@@ -182,8 +198,10 @@ def _cosine(rows: Array, a: int, b: int) -> float:
 
 
 @inline
-def _same_row(uv: Floats, a: int, b: int) -> bool:
-    return bool(uv[a, 0] == uv[b, 0] and uv[a, 1] == uv[b, 1])
+def _alike(seams: Seams, a: int, b: int, cosine: float) -> bool:
+    uv = seams.uv
+    same_uv = len(uv) == 0 or (uv[a, 0] == uv[b, 0] and uv[a, 1] == uv[b, 1])
+    return same_uv and _cosine(seams.facets, a // 3, b // 3) >= cosine
 
 
 @inline
