@@ -14,7 +14,7 @@ from lodmesh.io.write.formats import check_kind, format_of
 from lodmesh.io.write.levels import check_chain, write_chain, write_single
 from lodmesh.io.write.manifest import summary
 from lodmesh.io.write.options import WriteOptions, flag
-from lodmesh.io.write.staging import atomic, check_target
+from lodmesh.io.write.staging import atomic, check_target, real
 from lodmesh.samples import Kind
 
 DEFAULT_TEXTURE_RANGE = (64, 2048)
@@ -52,24 +52,22 @@ class Output:
 
     def write(self, lod: Hierarchy) -> dict[str, Any]:
         """Write everything, and describe it."""
-        path, extras = self._path_for(lod.kind), list[Path]()
+        path = self._path_for(lod.kind)
         if self.form == "hierarchy":
             lod.save(path)
             levels = [summary(mesh) for mesh in lod.levels]
         elif self.form == "level":
             mesh = lod.at(vertices=lod.chain[0])
-            write_single(mesh, path, self.options, lod.samples)
-            levels = [summary(mesh)]
+            levels = [summary(write_single(mesh, path, self.options, lod.samples))]
         else:
             listing = write_chain(lod.levels, path, self._with_texture(lod), lod.samples)
             levels = [e | {"file": str(path.with_name(e["file"]))} for e in listing["levels"]]
-            if self.options.iso is not None:  # an isosurface has no error of its own
-                errors = ({"rms_error": m.rms_error, "max_error": m.max_error} for m in lod.levels)
-                levels = [entry | more for entry, more in zip(levels, errors, strict=False)]
             path = path.with_suffix(".json")
-        if self.form == "folder":
-            extras = self._write_extras(lod)
-        return report.described(lod) | {
+        extras = self._write_extras(lod) if self.form == "folder" else []
+        facts = report.described(lod)
+        if self.options.iso is not None:  # an isosurface has no error of its own
+            facts["volume"] = summary(lod.levels[0])
+        return facts | {
             "written": list(map(str, [path, *extras])),
             "levels": levels,
         }
@@ -81,7 +79,7 @@ class Output:
     @property
     def _holds_source(self) -> bool:
         """A hierarchy that is exported into its own folder is there already."""
-        return self._extras[0].resolve() == self.source.resolve()
+        return real(self._extras[0]) == real(self.source)
 
     def _path_for(self, kind: Kind) -> Path:
         holds_tetrahedra = self.form == "folder" and kind == "volume" and self.options.iso is None
@@ -110,7 +108,7 @@ class Output:
         if options.texture is not None or not format_of(self.path, options).for_engines:
             return options
         least, most = DEFAULT_TEXTURE_RANGE
-        size = min(max(2 ** math.ceil(math.log2(lod.sample_count) / 2), least), most)
+        size = min(max(2 ** math.ceil(math.log2(len(lod.samples)) / 2), least), most)
         progress.say(f"Chose maps of {size} pixels (--texture changes it; 0 for none).")
         return replace(options, texture=size)
 

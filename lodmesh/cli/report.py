@@ -78,7 +78,8 @@ def _text(name: str, value: Any, units: str | None) -> str:
         case int():
             return f"{value:,}"
         case dict():
-            return ", ".join(printable(f"{key}: {_text('', n, None)}") for key, n in value.items())
+            pairs = (f"{_title(key)}: {_text(key, item, units)}" for key, item in value.items())
+            return printable(", ".join(pairs))
         case list() if name == "notes":
             return printable(" ".join(value))
         case list():

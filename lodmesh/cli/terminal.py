@@ -96,7 +96,9 @@ def _stop_on_signal(receiver: socket.socket) -> None:
     with receiver:
         while number := receiver.recv(1):
             if number[0] in _STOPPING_SIGNALS:
-                if staging := sys.modules.get("lodmesh.io.write.staging"):
-                    staging.abandon()
-                os.write(2, b"\nInterrupted.\n")
-                os._exit(128 + number[0])
+                try:
+                    if staging := sys.modules.get("lodmesh.io.write.staging"):
+                        staging.abandon()
+                    os.write(2, b"\nInterrupted.\n")
+                finally:
+                    os._exit(128 + number[0])

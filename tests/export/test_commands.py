@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import pyvista
+import rasterio
 import trimesh
 from export import shapes
 from PIL import Image
@@ -102,12 +103,25 @@ def test_a_level_with_no_stored_error_says_so_and_still_switches(run, lod):
     assert "not measured" in run(f"export hill.lodm --vertices 80,{count} -o a.glb").stdout
     level = json.loads(Path("a.json").read_text())["levels"][1]
     assert (level["vertices"], level["max_error"]) == (count, None)
-    assert level["switch_distance"] == pytest.approx(lod.errors_at(count).max * 935, rel=0.6)
+    assert 1 <= level["switch_distance"] / (lod.errors_at(count).max * 935) <= 3
 
 
 def test_export_bakes_from_the_samples_it_is_given(run):
     run("export hill.lodm --texture 32 --samples hill.npy -o a.glb")
     assert "normalTexture" in shapes.Glb(Path("a.glb")).json["materials"][0]
+
+
+def test_an_orthophoto_is_draped_with_north_up(run):
+    pixels = np.zeros((3, 60, 110), np.uint8)
+    pixels[0, :30], pixels[2, 30:] = 255, 255
+    transform = rasterio.Affine(2, 0, 499_990, 0, -2, 4_100_110)
+    with rasterio.open("photo.tif", "w", "GTiff", 110, 60, 3, 32611, transform, "uint8") as photo:
+        photo.write(pixels)
+    run("export hill.lodm --orthophoto photo.tif --texture 32 -o a.obj")
+    mesh = trimesh.load_mesh("a.obj", process=False)
+    colors = mesh.visual.material.to_color(mesh.visual.uv.clip(0.02, 0.98))[:, :3]
+    north = mesh.vertices[:, 1] - 4_100_050
+    assert (colors[north > 10] == (255, 0, 0)).all() and (colors[north < -10] == (0, 0, 255)).all()
 
 
 def test_info_gives_levels_with_units_and_undoes_a_shift(run, lod):

@@ -116,6 +116,11 @@ def test_a_replaced_file_keeps_its_permissions_and_links(tmp_path):
     assert (tmp_path / "real").stat().st_mode & 0o777 == 0o600
 
 
+def test_a_loop_of_links_gets_one_line(run):
+    Path("loop.lodm").symlink_to("loop.lodm")
+    assert "cannot read" in run("export loop.lodm", status=2).stderr
+
+
 def test_a_pipe_is_not_replaced(tmp_path):
     os.mkfifo(tmp_path / "a.ply")
     with pytest.raises(InputError, match="device"):

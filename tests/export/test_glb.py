@@ -162,6 +162,14 @@ def test_the_manifest_follows_from_the_errors(tmp_path):
         assert entry["switch_distance"] == pytest.approx(distance if number else 0)
 
 
+def test_a_terrain_chain_shares_planar_texture_coordinates(lod, tmp_path):
+    write_levels(lod.levels, tmp_path / "a.glb")
+    for number in range(3):
+        drawn = Glb(tmp_path / f"a_LOD{number}.glb").primitive()
+        from_north_west = drawn["POSITION"][:, [0, 2]] - drawn["POSITION"][:, [0, 2]].min(axis=0)
+        np.testing.assert_allclose(drawn["TEXCOORD_0"], from_north_west / (200, 100), atol=1e-6)
+
+
 def test_the_rounding_in_the_manifest_bounds_the_change_in_height(tmp_path):
     mesh, origin = shapes.hill(), (490_000, 4_090_000, 0)
     (entry,) = write_levels([mesh], tmp_path / "a.stl", origin=origin)["levels"]

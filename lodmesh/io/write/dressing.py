@@ -3,9 +3,12 @@
 from dataclasses import replace
 from typing import Literal
 
+import numpy as np
+
 from lodmesh import progress
 from lodmesh.errors import InputError
 from lodmesh.frame import Frame
+from lodmesh.io.placement import bounds_of
 from lodmesh.io.write.options import WriteOptions
 from lodmesh.io.write.walls import with_base, with_skirt
 from lodmesh.mesh import Mesh
@@ -41,27 +44,33 @@ def dressed(levels: list[Mesh], options: WriteOptions, samples: Samples | None) 
     return levels
 
 
+def with_planar_uv(levels: list[Mesh]) -> list[Mesh]:
+    """The coordinates that baking gives a terrain, so that one image fits every level."""
+    low, high = (corner[:2] for corner in bounds_of(levels))
+    return [
+        replace(mesh, uv=((mesh.vertices[:, :2] - low) / (high - low))[mesh.faces])
+        for mesh in levels
+    ]
+
+
 def _isosurfaces(levels: list[Mesh], value: float) -> list[Mesh]:
     from lodmesh.volume import isosurface
 
-    finest, *coarser = levels
-    values = finest.values
-    if values is not None and not values.min() < value < values.max():
+    surfaces = [isosurface(mesh, value) for mesh in levels]
+    if not len(surfaces[0].cells):
+        values = np.asarray(levels[0].values)
         span = f"{values.min():.6g} to {values.max():.6g}"
         raise InputError(f"there is no surface at {value:g}: the values run from {span}")
-    crossed = [
-        m for m in coarser if m.values is not None and m.values.min() < value < m.values.max()
-    ]
-    if missed := len(coarser) - len(crossed):
+    surfaces = [mesh for mesh in surfaces if len(mesh.cells)]
+    if missed := len(levels) - len(surfaces):
         progress.say(f"Left out {missed} coarse level(s) with no surface at {value:g}.")
-    surfaces = [isosurface(mesh, value) for mesh in (finest, *crossed)]
     return [replace(mesh, frame=replace(mesh.frame, up=mesh.frame.up or "z")) for mesh in surfaces]
 
 
 def _textured(levels: list[Mesh], options: WriteOptions, samples: Samples | None) -> list[Mesh]:
     from lodmesh.baking.maps import textured
 
-    size, photo = int(options.texture or ORTHOPHOTO_TEXTURE), None
+    size, photo = options.texture or ORTHOPHOTO_TEXTURE, None
     if options.orthophoto:
         from lodmesh.io.orthophoto import read_orthophoto
 

@@ -13,7 +13,7 @@ from lodmesh.io.names import printable
 from lodmesh.io.placement import Placement, is_z_up, metres_per, pivot
 from lodmesh.io.write import engines, manifest
 from lodmesh.io.write.asset import Asset, check_sidecar, write_sidecar
-from lodmesh.io.write.dressing import dressed, shaped
+from lodmesh.io.write.dressing import dressed, shaped, with_planar_uv
 from lodmesh.io.write.formats import Format, check_kind, format_of
 from lodmesh.io.write.options import WriteOptions
 from lodmesh.io.write.staging import PathLike, check_target, together
@@ -37,7 +37,8 @@ def write_levels(
 
 def write_single(
     mesh: Mesh, path: Path, options: WriteOptions, samples: Samples | None = None
-) -> None:
+) -> Mesh:
+    """Returns the mesh that the file shows: the level, or its isosurface."""
     if options.engine or options.msft_lod:
         raise InputError("--engine and --msft-lod apply to a chain of levels, not to one")
     check_kind(mesh.kind, path, options)
@@ -46,8 +47,9 @@ def write_single(
         check_target(path)
         levels = shaped([mesh], options)
         placement = _placement(levels[0], form, options)
-        placed = _placed(dressed(levels, options, samples), placement, form, options)
+        placed = _placed(dressed(levels, options, samples), placement, options)
         form.write(Asset(printable(path.stem), placed, placement, options), path)
+    return levels[0]
 
 
 def write_chain(
@@ -61,14 +63,13 @@ def write_chain(
         check_chain(path, options, len(levels))
         levels = shaped(levels, options)
         placement = _placement(levels[0], form, options)
-        placed = _placed(dressed(levels, options, samples), placement, form, options)
         listing = _manifest(levels, placement, path, options)
+        is_bare = levels[0].uv is None and not (options.texture or options.orthophoto)
+        if levels[0].kind == "terrain" and form.for_engines and is_bare:
+            levels = with_planar_uv(levels)
+        placed = _placed(dressed(levels, options, samples), placement, options)
         coverage = tuple(entry.get("screen_coverage", 0.0) for entry in listing["levels"])
-        files = level_files(path, options, len(levels))
-        for number, file in enumerate(unique := list(dict.fromkeys(files))):
-            held = placed if len(unique) == 1 else [placed[number]]
-            form.write(Asset(printable(path.stem), held, placement, options, coverage), file)
-            progress.report("Writing", (number + 1) / len(unique))
+        _write_files(Asset(printable(path.stem), placed, placement, options, coverage), form, path)
         if script := engines.engine_file(options.engine, path.with_suffix("")):
             write_sidecar(script, engines.engine_text(options.engine, listing))
         write_sidecar(path.with_suffix(".json"), json.dumps(listing, indent=2) + "\n")
@@ -90,6 +91,14 @@ def check_chain(path: Path, options: WriteOptions, count: int) -> None:
     for sidecar in filter(None, [path.with_suffix(".json"), script]):
         check_target(sidecar)
         check_sidecar(sidecar)
+
+
+def _write_files(chain: Asset, form: Format, path: Path) -> None:
+    files = list(dict.fromkeys(level_files(path, chain.options, len(chain.levels))))
+    for number, file in enumerate(files):
+        progress.report("Writing", number / len(files))
+        form.write(replace(chain, levels=[chain.levels[number]]) if files[1:] else chain, file)
+    progress.report("Writing", 1)
 
 
 def _inputs(mesh: Mesh, options: WriteOptions) -> list[PathLike]:
@@ -123,18 +132,18 @@ def _placement(mesh: Mesh, form: Format, options: WriteOptions) -> Placement:
         progress.say("The input has no units: took metres (--units changes it).")
     if form.for_engines and frame.up is None and not is_z_up(mesh):
         progress.say("The input does not say which way is up: took y (--up changes it).")
+    if form.float32 or options.float32:
+        reach = max(mesh.vertices.max(), -mesh.vertices.min(), *map(abs, origin)) * max(
+            across, upward
+        )
+        if not reach < _LARGEST_FLOAT32:
+            raise InputError(f"coordinates as large as {reach:.3g} do not fit in float32")
     turned = form.for_engines and is_z_up(mesh)
     return Placement(mesh.kind, frame, (x, y, z), (across, across, upward), turned)
 
 
-def _placed(
-    levels: list[Mesh], placement: Placement, form: Format, options: WriteOptions
-) -> list[Mesh]:
+def _placed(levels: list[Mesh], placement: Placement, options: WriteOptions) -> list[Mesh]:
     placed = [placement.apply(mesh) for mesh in levels]
-    if form.float32 or options.float32:
-        largest = max(max(mesh.vertices.max(), -mesh.vertices.min()) for mesh in placed)
-        if not largest < _LARGEST_FLOAT32:
-            raise InputError(f"coordinates as large as {largest:.3g} do not fit in float32")
     if options.engine in ("unreal", "godot"):  # they switch each mesh alone, so a level is one
         for number, mesh in enumerate(placed):
             parts = tuple(replace(part, name="", transform=None) for part in mesh.parts)

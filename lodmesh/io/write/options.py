@@ -11,7 +11,6 @@ from lodmesh.frame import METRES_PER_UNIT
 from lodmesh.io.write.staging import PathLike
 
 ENGINES = ("unity", "unreal", "godot")
-LARGEST_TEXTURE = 8192
 
 
 @dataclass(frozen=True)
@@ -45,8 +44,10 @@ class WriteOptions:
             self._require(name, "a number above zero", math.ulp(0), math.inf)
         self._require("iso", "a finite number", -math.inf, math.inf)
         self._require("crease_angle", "from 0 to 180", 0, 180)
-        if self.texture != 0:
-            self._require("texture", f"0, or from 16 to {LARGEST_TEXTURE}", 16, LARGEST_TEXTURE)
+        if self.texture:
+            from lodmesh.baking.plan import check_size
+
+            check_size(self.texture)
         if self.origin is not None and list(map(_is_number, self.origin)) != [True] * 3:
             raise InputError(f"--origin must be three finite numbers, not {self.origin!r}")
         if self.skirt and self.base:

@@ -25,11 +25,12 @@ def atomic(path: PathLike, inputs: Iterable[PathLike] = ()) -> Iterator[Path]:
     """Yield a path with the same suffix to write to. It becomes `path` if the block ends well."""
     with together(inputs) as batch, _explained(path):
         check_target(path)
-        target = Path(path).resolve()
+        target = real(path)
         target.parent.mkdir(parents=True, exist_ok=True)
         if target not in batch:
             batch[target] = target.with_name(f".lodmesh-{secrets.token_hex(8)}{Path(path).suffix}")
-            _drafts.add(batch[target])
+            with _renaming:
+                _drafts.add(batch[target])
         yield batch[target]
         if target.exists():
             shutil.copymode(target, batch[target])
@@ -58,7 +59,7 @@ def together(inputs: Iterable[PathLike] = ()) -> Iterator[dict[Path, Path]]:
 def check_target(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
     """Refuse a file that cannot be written or is one of `inputs`. Nothing is created."""
     with _explained(path):
-        target = Path(path).resolve()
+        target = real(path)
         if target.exists():
             if not target.is_file():
                 raise InputError(f"cannot write {path}: it is a folder or a device")
@@ -70,8 +71,13 @@ def check_target(path: PathLike, inputs: Iterable[PathLike] = ()) -> None:
         tempfile.TemporaryFile(dir=next(up for up in target.parents if up.exists())).close()
 
 
+def real(path: PathLike) -> Path:
+    """With links followed. `Path.resolve` raises RuntimeError on a loop of them."""
+    return Path(os.path.realpath(path))
+
+
 def abandon() -> None:
-    """Remove every unfinished file and allow no more renames: the process is about to end."""
+    """Remove every unfinished file, and start or rename no more: the process is about to end."""
     _renaming.acquire()
     _discard(list(_drafts))
 
