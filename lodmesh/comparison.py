@@ -58,6 +58,8 @@ def compare(mesh: Any, samples: Any, **options: Any) -> Comparison:
         raise InputError(f"a mesh of this shape cannot be compared with {kind} samples")
     level = _as_terrain(level) if kind == "terrain" else replace(level, kind=kind)
     residuals = import_module(f"lodmesh.{kind}").residuals(level, used)
+    if kind == "terrain":
+        _cover_outline(level, used, residuals)
     covered = ~np.isnan(residuals)
     if not covered.any():
         raise InputError("the mesh covers none of the samples; are they in the same coordinates?")
@@ -94,6 +96,16 @@ def samples_in(frame: Frame, source: Any, options: dict[str, Any]) -> tuple[Kind
 
 def error_units(kind: Kind, frame: Frame) -> str | None:
     return {"terrain": frame.z_units, "surface": frame.units}.get(kind)
+
+
+def _cover_outline(mesh: Mesh, samples: Samples, residuals: Floats) -> None:
+    """Measure the samples on the outline that rounding to float32 left just outside."""
+    step = np.ptp(mesh.vertices[:, :2], axis=0).max() * 2**-22
+    for direction in ((1, 1), (-1, -1), (1, -1), (-1, 1)):
+        if len(outside := np.flatnonzero(np.isnan(residuals))):
+            points = samples.points[outside]
+            heights = mesh.interpolate(points[:, :2] + np.multiply(direction, step))
+            residuals[outside] = heights - points[:, 2]
 
 
 def _as_terrain(mesh: Mesh) -> Mesh:

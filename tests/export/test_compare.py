@@ -61,6 +61,12 @@ def test_our_files_return_to_the_frame_of_the_input(points, tmp_path, name, opti
     np.testing.assert_allclose(found.residuals, OFFSETS, atol=1e-4)
 
 
+def test_rounding_leaves_no_sample_on_the_outline_uncovered(tmp_path):
+    MESH.save(tmp_path / "a.glb")
+    found = lodmesh.compare(tmp_path / "a.glb", MESH.vertices)
+    assert found.uncovered == 0 and found.max_error < 1e-3
+
+
 def test_samples_in_degrees_are_projected_to_the_mesh(points):
     to_degrees = pyproj.Transformer.from_crs(MESH.crs, 4326, always_xy=True)
     degrees = np.column_stack([*to_degrees.transform(*points[:, :2].T), points[:, 2]])
