@@ -46,6 +46,7 @@ from lodmesh.surface.vectors import (
     plus_outer,
     put,
     row,
+    scaled,
     squared_distance,
     sub,
     times,
@@ -57,6 +58,7 @@ SEAM_WEIGHT = 4.0  # of the plane that holds a border or seam edge, over the edg
 MIDPOINT_PULL = 1e-4  # settles the position where the faces leave it open
 LENGTH_COST = 1e-8  # on a plane, short edges go first
 COLOR_COST = 0.01  # black beside white costs as much as a bump of a tenth of the edge's length
+SLIDE_COST = 0.05  # of the texture's squared slide along the surface, against a move across it
 
 
 class Collapses(NamedTuple):
@@ -64,6 +66,13 @@ class Collapses(NamedTuple):
 
     steps: Ints  # the vertex gone, the vertex kept, the faces left, the rows of `changes` so far
     changes: Ints  # a face's slot, and its three wedges before the change
+
+
+class Paint(NamedTuple):
+    """What a collapse can smear. A table that the mesh lacks has no rows."""
+
+    colors: Floats  # for each vertex slot, from 0 to 1
+    uv: Floats  # for each wedge: u, v, 0
 
 
 class Fence(NamedTuple):
@@ -90,12 +99,9 @@ class _Pass(NamedTuple):
 
 
 def collapse_edges(
-    shell: Shell, colors: Floats, share: float, floor: tuple[int, int], fence: Fence
+    shell: Shell, paint: Paint, share: float, floor: tuple[int, int], fence: Fence
 ) -> Collapses:
-    """Try the cheapest `share` of the edges, stopping at `floor` = (vertices, faces).
-
-    `colors` has a row for each vertex slot, or none.
-    """
+    """Try the cheapest `share` of the edges, stopping at `floor` = (vertices, faces)."""
     count = len(shell.points)
     work = _Pass(
         np.zeros((3 * count, 3)),
@@ -108,7 +114,7 @@ def collapse_edges(
         np.empty_like(fence.homes),
         np.zeros(len(shell.facets), bool),
     )
-    costs, moves = _price(shell, work.quadrics, colors)
+    costs, moves = _price(shell, work.quadrics, paint, work.fan)
     # Sorting is several times faster than argsort, so each move rides in its cost's low bits.
     low_bits = (1 << (2 * len(shell.corners)).bit_length()) - 1
     keys = costs.view(np.int64) & ~low_bits | moves
@@ -184,8 +190,33 @@ def _plan(shell: Shell, quadrics: Floats, move: int) -> tuple[float, Vector]:
     return abs(cost), add(row(shell.points, kept), shift)
 
 
+@routine
+def _smear(shell: Shell, paint: Paint, move: int, fan: Ints) -> float:
+    """The cost of blending two colours, and of the texture's slide over the gone vertex's faces."""
+    gone, kept = _ends(move)
+    start, span = start_of(shell, gone), sub(start_of(shell, kept), start_of(shell, gone))
+    cost = 0.0
+    if len(paint.colors):
+        first, second = shell.vertex_slots[shell.corners[gone]], shell.vertex_slots[shell.corners[kept]]
+        contrast = squared_distance(row(paint.colors, first), row(paint.colors, second))
+        cost += COLOR_COST * contrast * dot(span, span) ** 2
+    for spoke in fan[: gather_fan(shell.twins, gone, fan)[0] if len(paint.uv) else 0]:
+        wedge, area = _wedge_after(shell, move, shell.wedges[spoke]), shell.facets[spoke // 3, AREA]
+        uv = row(paint.uv, shell.wedges[spoke])
+        to_b = sub(row(paint.uv, shell.wedges[after(spoke)]), uv)
+        to_c = sub(row(paint.uv, shell.wedges[before(spoke)]), uv)
+        uv_area = abs(cross(to_b, to_c)[2]) / 2
+        if wedge != NONE and min(area, uv_area) > 0:
+            turned = scaled(cross(span, row(shell.facets, spoke // 3)), 0.5 / area)
+            uv = along(uv, to_b, -dot(turned, sub(start_of(shell, before(spoke)), start)))
+            uv = along(uv, to_c, dot(turned, sub(start_of(shell, after(spoke)), start)))
+            slide = squared_distance(uv, row(paint.uv, wedge)) * area / uv_area
+            cost += SLIDE_COST * area * min(slide, dot(span, span))
+    return cost
+
+
 @kernel
-def _price(shell: Shell, quadrics: Floats, colors: Floats) -> tuple[Floats, Longs]:
+def _price(shell: Shell, quadrics: Floats, paint: Paint, fan: Ints) -> tuple[Floats, Longs]:
     _sum_quadrics(shell, quadrics)
     costs, moves = np.empty(2 * len(shell.corners)), np.empty(2 * len(shell.corners), np.int64)
     count = 0
@@ -197,10 +228,8 @@ def _price(shell: Shell, quadrics: Floats, colors: Floats) -> tuple[Floats, Long
             if shell.holds[gone] > min(shell.holds[kept], LOCKED - 1):
                 continue
             costs[count], moves[count] = _plan(shell, quadrics, move)[0], move
-            if len(colors):
-                ends = row(colors, shell.vertex_slots[gone]), row(colors, shell.vertex_slots[kept])
-                length = squared_distance(row(shell.points, gone), row(shell.points, kept))
-                costs[count] += COLOR_COST * squared_distance(ends[0], ends[1]) * length * length
+            if len(paint.colors) or len(paint.uv):
+                costs[count] += _smear(shell, paint, move, fan)
             count += 1
             if _meet_halfway(shell, gone, kept):
                 break
@@ -215,6 +244,8 @@ def _keeps_topology(shell: Shell, marks: Ints, edge: int, leaving: Ints, staying
         if side != NONE and is_seam(shell, after(side)) and is_seam(shell, before(side)):
             return False
     c, d = corners[before(edge)], corners[before(edge if twin == NONE else twin)]
+    if twin != NONE and c == d:
+        return False
     for spoke in staying:
         marks[corners[after(spoke)]] = marks[corners[before(spoke)]] = edge
     marks[c] = marks[d] = marks[corners[leaving[0]]] = marks[corners[staying[0]]] = NONE

@@ -9,12 +9,12 @@ import numpy as np
 from lodmesh import progress
 from lodmesh.arrays import Floats
 from lodmesh.goal import Goal
-from lodmesh.surface.collapse import NO_FENCE, Fence, collapse_edges
-from lodmesh.surface.fit import Targets, move_vertices, project
+from lodmesh.surface.collapse import NO_FENCE, Fence, Paint, collapse_edges
+from lodmesh.surface.fit import Targets, choose_samples, locate, move_vertices, project
 from lodmesh.surface.flip import flip_edges
 from lodmesh.surface.history import History
 from lodmesh.surface.shell import NONE, compacted, copied
-from lodmesh.surface.source import Source
+from lodmesh.surface.source import Pool, Source
 from lodmesh.surface.tree import nearest_faces, triangle_tree
 
 
@@ -24,19 +24,20 @@ class Schedule(NamedTuple):
     share: float  # of the edges, tried in one pass
     run_up: tuple[float, ...]  # the multiples of the goal's size that get a sweep on the way
     sweeps: int  # at the goal
-    samples_per_vertex: int  # in a sweep at the goal
+    samples_per_face: int  # on average, in a sweep
     ratio: float  # of the sizes that get a sweep below the goal
 
 
 SCHEDULES = {
-    "fast": Schedule(0.4, (), 1, 12, 0.25),
-    "normal": Schedule(0.2, (2.5, 1.7, 1.3, 1.1), 6, 30, 0.6),
-    "best": Schedule(0.08, (4, 3, 2.4, 2, 1.7, 1.5, 1.3, 1.2, 1.1, 1.05), 30, 80, 0.8),
+    "fast": Schedule(0.6, (), 1, 5, 0.2),
+    "normal": Schedule(0.3, (2, 1.2), 3, 16, 0.5),
+    "best": Schedule(0.1, (20, 8, 4, 2.5, 2, 1.6, 1.3, 1.15, 1.05), 12, 48, 0.75),
 }
 NO_FITTING = Schedule(0.2, (), 0, 0, 0.0)
 
 DAMPING, STRIDE, FORGIVEN = 0.005, 1.5, 0.5
-FEWEST_TARGETS = 2000
+POLISH = 8  # a scan's pool, over what a sweep uses
+FEWEST_TARGETS = 1000
 
 
 class Descent:
@@ -46,9 +47,10 @@ class Descent:
         self.source, self.schedule = source, schedule
         self.shell = copied(source.welded.shell)
         self.history: History | None = None
-        self._colors = source.traits.get("colors", np.empty((0, 3)))[:, :3] / 255
-        weights = np.ones(len(source.points)) if source.weights is None else source.weights
-        self._targets = Targets(source.points, weights, source.homes.copy(), np.empty((0, 3)))
+        uv = np.empty((0, 2)) if source.welded.wedge_uv is None else source.welded.wedge_uv
+        colors = source.traits.get("colors", np.empty((0, 3)))[:, :3] / 255
+        self._paint = Paint(np.ascontiguousarray(colors), np.pad(uv, ((0, 0), (0, 1))))
+        self._pool = source.pool._replace(homes=source.pool.homes.copy())
 
     @property
     def size(self) -> int:
@@ -57,7 +59,7 @@ class Descent:
     def fork(self) -> "Descent":
         other = copy.copy(self)
         other.shell = copied(self.shell)
-        other._targets = self._targets._replace(homes=self._targets.homes.copy())
+        other._pool = self._pool._replace(homes=self._pool.homes.copy())
         return other
 
     def distances(self) -> Floats:
@@ -66,7 +68,7 @@ class Descent:
     def reach(self, goal: Goal) -> None:
         """Come down to the goal's budgets, fitting on the way and most at the end."""
         vertices, faces = goal.vertices or 2**31, goal.triangles or 2**31
-        self.keep_targets_for(min(vertices, faces // 2, self.size))
+        self._thin_pool(POLISH * min(2 * vertices, faces, len(self.shell.facets)))
         for multiple in self.schedule.run_up:
             if self.collapse_to(int(multiple * vertices), int(multiple * faces)):
                 self.sweep(1)
@@ -75,7 +77,7 @@ class Descent:
     def finish(self) -> None:
         """Go on down to the coarsest mesh."""
         while self.collapse_to(int(self.size * self.schedule.ratio), 2**31):
-            self.keep_targets_for(self.size // 2)
+            self._thin_pool(len(self.shell.facets) // 2)
             self.sweep(min(self.schedule.sweeps, 1))
 
     def collapse_to(self, vertices: int, faces: int) -> bool:
@@ -94,36 +96,48 @@ class Descent:
         while self._collapse((0, 0), fence):
             pass
 
-    def sweep(self, count: int) -> None:
-        """Flip edges and move vertices towards the samples, `count` times."""
+    def sweep(self, count: int, polish: bool = False) -> None:
+        """Flip edges and move vertices towards the samples, `count` times.
+
+        `polish` makes the last step a plain one on the whole pool, which averages its noise.
+        """
         if not count:
             return
         before, shell = copied(self.shell), self.shell
-        points, weights, homes, _ = self._targets
-        targets = Targets(points, weights / weights.mean(), homes, np.empty_like(points))
-        for remaining in reversed(range(count)):
-            project(shell, targets)
-            if remaining or count == 1:
-                flip_edges(shell, targets, FORGIVEN)
+        pool = Targets(*self._pool, np.empty_like(self._pool.points))
+        locate(shell, pool)
+        chosen, targets = choose_samples(
+            pool, len(shell.facets), 2 * self.schedule.samples_per_face
+        )
+        for step in range(count - polish):
+            if step:
                 project(shell, targets)
-            move_vertices(shell, targets, DAMPING, STRIDE if remaining else 1.0)
+            project(shell, targets, flip_edges(shell, targets, FORGIVEN))
+            move_vertices(shell, targets, DAMPING, STRIDE)
             self._report()
+        pool.homes[chosen] = targets.homes
+        if polish:
+            project(shell, pool)
+            move_vertices(shell, pool, DAMPING, 1.0)
         if self.history:
             self.history.add_sweep(before, shell)
 
-    def keep_targets_for(self, vertices: int) -> None:
-        """Thin the samples to what a mesh of that size needs."""
-        wanted = max(vertices * self.schedule.samples_per_vertex, FEWEST_TARGETS)
-        if len(self._targets.points) > 1.2 * wanted:
-            kept = np.linspace(0, len(self._targets.points) - 1, wanted).astype(int)
-            columns = (column.take(kept, axis=0) for column in self._targets[:3])
-            self._targets = Targets(*columns, self._targets.feet)  # type: ignore[call-arg,arg-type]
+    def _thin_pool(self, faces: int) -> None:
+        """Keep the samples that a mesh of that size can use."""
+        wanted, count = (
+            max(faces * self.schedule.samples_per_face, FEWEST_TARGETS),
+            len(self._pool.points),
+        )
+        if count > 1.5 * wanted:
+            kept = np.linspace(0, count - 1, wanted).astype(int)
+            points, weights, homes = self._pool
+            self._pool = Pool(points.take(kept, axis=0), weights[kept], homes[kept])
 
     def _collapse(self, floor: tuple[int, int], fence: Fence) -> bool:
         shell = self.shell
         before = copied(shell) if self.history else shell
         first_corners = shell.corners[::3].copy()
-        log = collapse_edges(shell, self._colors, self.schedule.share, floor, fence)
+        log = collapse_edges(shell, self._paint, self.schedule.share, floor, fence)
         if not len(log.steps):
             return False
         if self.history:
@@ -137,7 +151,7 @@ class Descent:
         face_at = np.empty(len(kept) + 1, np.int32)
         face_at[shell.corners] = new_faces.repeat(3)
         new_faces[removed] = face_at[heirs[first_corners[removed]]]
-        for homes in (self._targets.homes, fence.homes):
+        for homes in (self._pool.homes, fence.homes):
             homes[:] = new_faces.take(homes)
         self._report()
         return True

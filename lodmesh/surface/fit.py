@@ -10,11 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lodmesh.arrays import Floats, Ints
+from lodmesh.arrays import Floats, Ints, Longs, Mask
 from lodmesh.jit import inline, kernel, routine
 from lodmesh.surface.groups import Groups, grouped, places
 from lodmesh.surface.shell import (
     AREA,
+    FATNESS,
     FREE,
     LOCKED,
     NONE,
@@ -24,7 +25,7 @@ from lodmesh.surface.shell import (
     start_of,
     try_placing,
 )
-from lodmesh.surface.tree import in_chunks
+from lodmesh.surface.tree import in_chunks, nearest_faces, triangle_tree
 from lodmesh.surface.vectors import (
     TINY,
     ZERO,
@@ -47,6 +48,7 @@ from lodmesh.surface.vectors import (
 )
 
 LONGEST_WALK = 24  # faces that a sample may cross in one sweep
+LOST = 30  # times the median squared distance
 RELAXATIONS = 3
 # A vertex stays within this many sample spacings of a sample: the samples alone would not see a
 # spike, since it comes no closer to any of them.
@@ -70,10 +72,50 @@ class _Equations(NamedTuple):
     shifts: Floats
 
 
-def project(shell: Shell, targets: Targets) -> None:
-    """Walk each sample from its home to the nearest face around there."""
+def choose_samples(pool: Targets, faces: int, per_face: int) -> tuple[Longs, Targets]:
+    """Up to `per_face` samples of each face, weighted to stand for the rest.
+
+    Small faces, where the detail is, keep all theirs.
+    """
+    counts = np.bincount(pool.homes, minlength=faces)
+    shares = np.minimum(1, per_face / np.maximum(counts, 1))
+    chosen = np.empty(len(pool.homes), np.int64)
+    chosen = chosen[: _choose(pool.homes, shares, np.full(faces, 0.5), chosen)]
+    points, weights, homes, feet = (column.take(chosen, axis=0) for column in pool)  # type: ignore[attr-defined]
+    return chosen, Targets(points, weights / shares.take(homes), homes, feet)
+
+
+@kernel
+def _choose(homes: Ints, shares: Floats, credits: Floats, chosen: Longs) -> int:
+    count = 0
+    for sample, face in enumerate(homes):
+        credit = credits[face] + shares[face]
+        chosen[count], credits[face] = sample, credit - (credit >= 1)
+        count += credit >= 1
+    return count
+
+
+def locate(shell: Shell, targets: Targets) -> None:
+    """Project samples whose homes are stale. A walk that ends far away may have met a dead end."""
+    project(shell, targets)
+    squares = targets.feet[:, 0]
+    lost = np.flatnonzero(squares > LOST * np.median(squares[:: len(squares) // 256 + 1]))
+    if len(lost):
+        tree = triangle_tree(shell.points, shell.faces)
+        homes = nearest_faces(tree, targets.points.take(lost, axis=0))[0]
+        changed = np.zeros(len(shell.facets), bool)
+        changed[homes[homes != targets.homes[lost]]] = True
+        targets.homes[lost] = homes
+        project(shell, targets, changed)
+
+
+def project(shell: Shell, targets: Targets, faces: Mask | None = None) -> None:
+    """Walk each sample (of `faces` only, if given) from its home to the nearest face around."""
     points, _, homes, feet = targets
-    in_chunks(lambda part: _project(shell, points[part], homes[part], feet[part]), len(points))
+    among = np.ones(len(shell.facets), bool) if faces is None else faces
+    in_chunks(
+        lambda part: _project(shell, among, points[part], homes[part], feet[part]), len(points)
+    )
 
 
 def move_vertices(shell: Shell, targets: Targets, damping: float, stride: float) -> None:
@@ -100,15 +142,17 @@ def _foot(shell: Shell, face: int, p: Vector) -> Vector:
 
 
 @kernel
-def _project(shell: Shell, points: Floats, homes: Ints, feet: Floats) -> None:
+def _project(shell: Shell, among: Mask, points: Floats, homes: Ints, feet: Floats) -> None:
     for sample in range(len(points)):
+        if not among[homes[sample]]:
+            continue
         p, face, previous = row(points, sample), np.int64(homes[sample]), np.int64(NONE)
         foot = _foot(shell, face, p)
         for _ in range(LONGEST_WALK):
             here, square = face, foot[0]
             shares = foot[2], 1 - foot[1] - foot[2], foot[1]  # of the corner opposite each edge
             # Only a neighbour whose edge is about as near as the face itself can be nearer.
-            reach = 2 * square / (shell.facets[here, AREA] * shell.facets[here, AREA + 1] + TINY)
+            reach = 2 * square / (shell.facets[here, AREA] * shell.facets[here, FATNESS] + TINY)
             for side in range(3):
                 other = shell.twins[3 * here + side] // 3
                 if shares[side] * shares[side] <= reach and other != NONE and other != previous:
@@ -160,7 +204,7 @@ def _solve(shell: Shell, fans: Groups, sums: _Equations, damping: float) -> None
                 others = along(others, row(sums.shifts, shell.corners[last]), sums.moments[last, 1])
                 pull = along(pull, normal, -dot(normal, others))
                 outward = along(outward, normal, shell.facets[edge // 3, AREA])
-            # Samples weigh 1 on average: a vertex with few of them is held back.
+            # A sample weighs about 1: a vertex with few of them is held back.
             drag = damping * (trace(stiffness) + 8) + max(sums.drags[vertex], 0.0)
             stiffness = plus_identity(stiffness, drag)
             if shell.holds[vertex] == FREE:

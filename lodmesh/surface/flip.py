@@ -32,14 +32,15 @@ from lodmesh.surface.vectors import TINY, Vector, add, cross, dot, row, sub
 FEWEST_SAMPLES = 4
 
 
-def flip_edges(shell: Shell, targets: Targets, forgiven: float) -> int:
-    """One pass over projected samples, in which a face flips at most once; the number of flips.
+def flip_edges(shell: Shell, targets: Targets, forgiven: float) -> Mask:
+    """One pass over projected samples, in which a face flips at most once; marks those that do.
 
     `forgiven` is the share of a pair's mean residual that moving the vertices will take out.
     """
     by_face = grouped(targets.homes, len(shell.facets))
     scratch = np.zeros(len(shell.facets), bool), np.empty(len(shell.corners), np.int32)
-    return _flip_edges(shell, targets, by_face, scratch, np.empty((2, 5)), forgiven)
+    _flip_edges(shell, targets, by_face, scratch, np.empty((2, 5)), forgiven)
+    return scratch[0]
 
 
 @routine
@@ -106,8 +107,8 @@ def _flip_edges(
     scratch: tuple[Mask, Ints],
     pair: Floats,
     forgiven: float,
-) -> int:
-    (flipped, fan), count = scratch, 0
+) -> None:
+    flipped, fan = scratch
     for edge in range(len(shell.corners)):
         twin = shell.twins[edge]
         face, other = edge // 3, twin // 3
@@ -137,5 +138,3 @@ def _flip_edges(
             describe(shell.facets, face, a, d, c)
             describe(shell.facets, other, b, c, d)
             flipped[face] = flipped[other] = True
-            count += 1
-    return count

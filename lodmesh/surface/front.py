@@ -121,13 +121,13 @@ def stretch(front: Front, edge: int) -> tuple[int, int, int, int]:
 def can_attach(front: Front, edge: int, c: int) -> bool:
     """Whether the surface stays a manifold, but for vertices where two gaps meet."""
     x, a, b, y = stretch(front, edge)
-    if front.size[0] == len(front.corners) or c == a or c == b:
+    if front.size[0] == len(front.corners) or c in (a, b):
         return False
     if c == x and c == y:
         return bool(front.following[front.following[edge]] == front.preceding[edge])
     if (c != x and has_edge(front, a, c)) or (c != y and has_edge(front, b, c)):
         return False
-    return c == x or c == y or front.spokes[c] == NONE or _only_opening(front, c) != NONE
+    return c in (x, y) or front.spokes[c] == NONE or _only_opening(front, c) != NONE
 
 
 @routine
@@ -182,10 +182,10 @@ def _in_gap(front: Front, opening: int, vertex: int, normal: Vector) -> bool:
 @routine
 def _closes_without(front: Front, edge: int, other: int) -> bool:
     """Whether `edge` lies on a small loop and `other` does not."""
-    walker = edge
+    walker = np.int64(edge)
     for _ in range(SMALL_HANDLE):
-        walker = front.following[walker]
-        if walker == other or walker == edge:
+        walker = np.int64(front.following[walker])
+        if walker in (other, edge):
             return bool(walker == edge)
     return False
 
@@ -198,7 +198,7 @@ def _fits(front: Front, edge: int, c: int, normal: Vector, tier: int) -> bool:
         return False
     if tier and c != y and not _in_gap(front, np.int64(front.following[edge]), c, normal):
         return False
-    if c == x or c == y or front.spokes[c] == NONE:
+    if c in (x, y) or front.spokes[c] == NONE:
         return True
     opening = _only_opening(front, c)
     if tier and (_closes_without(front, edge, opening) or _closes_without(front, opening, edge)):
@@ -213,7 +213,8 @@ def _is_allowed(cells: Cells, a: int, b: int, c: int, tier: int) -> bool:
     if not tier and not (cells.flat[a] and cells.flat[b] and cells.flat[c]):
         return False
     for start, end in ((a, b), (b, c), (c, a)):
-        longest = LONGEST_EDGE * max(cells.reaches[start], cells.reaches[end])
+        reaches = cells.reaches[start], cells.reaches[end]
+        longest = LONGEST_EDGE * min(max(reaches), 2 * min(reaches))
         if squared_distance(row(cells.points, start), row(cells.points, end)) > longest * longest:
             return False
     return votes(cells, a, b, c) >= TIERS[tier][0]
@@ -224,7 +225,7 @@ def _best_apex(cells: Cells, front: Front, edge: int, tier: int) -> int:
     _, a, b, _ = stretch(front, edge)
     best, flattest = NONE, TIERS[tier][1]
     for c in beside(cells, a, b) + beside(cells, b, a):
-        if c == NONE or c == best or c == front.corners[before(edge)]:
+        if c in (NONE, best, np.int64(front.corners[before(edge)])):
             continue
         bend, normal = bend_of(front, edge, c)
         if (

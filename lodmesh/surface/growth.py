@@ -83,7 +83,7 @@ def _budget(goal: Goal) -> float:
 
 
 def _target_count(faces: int, goal: Goal, schedule: Schedule) -> int:
-    wanted = min(_budget(goal), faces / 2) * schedule.samples_per_vertex
+    wanted = min(_budget(goal), faces / 2) * schedule.samples_per_face * 2
     return int(max(min(wanted, max(4 * faces, 500_000)), FEWEST_TARGETS))
 
 
@@ -107,14 +107,14 @@ def _fitted(source: Source, goal: Goal, options: Options, noise: float, exact: b
     size = descent.size
     descent.reach(goal)
     if descent.size < size or not (exact or goal.has_tolerance):
-        descent.sweep(schedule.sweeps)
+        descent.sweep(schedule.sweeps, polish=True)
     if not goal.has_tolerance or not _meets(descent, goal, noise):
         return descent
     step = 0.5
     while step < SMALLEST_STEP:
         trial = descent.fork()
         trial.reach(Goal(vertices=max(int(step * descent.size), 1)))
-        trial.sweep((schedule.sweeps + 1) // 2)
+        trial.sweep((schedule.sweeps + 1) // 2, polish=True)
         if trial.size < descent.size and _meets(trial, goal, noise):
             descent = trial
         elif goal.rms_error is None:
@@ -134,14 +134,16 @@ def _fine_enough(scan: Scan, goal: Goal, noise: float) -> Source:
     limit = max(goal.max_error or 0.0, goal.rms_error or 0.0, noise)
     for _ in range(MOST_REFINEMENTS if goal.has_tolerance else 0):
         shell = source.welded.shell
-        homes, distances = nearest_faces(triangle_tree(shell.points, shell.faces), source.points)
-        source = replace(source, homes=homes)
-        errors = source.gauge._replace(weights=source.weights).summary(distances + noise / 2)
+        homes, distances = nearest_faces(
+            triangle_tree(shell.points, shell.faces), source.pool.points
+        )
+        source = replace(source, pool=source.pool._replace(homes=homes))
+        errors = source.gauge._replace(weights=source.pool.weights).summary(distances + noise / 2)
         if goal.tolerates(errors, noise) or len(shell.points) > 2 * budget:
             break
         far = np.flatnonzero(distances + noise / 2 > limit)
         far = far[np.argsort(-distances[far], kind="stable")]
-        welded = with_samples(shell, source.points[far], homes[far].astype(np.int64))
+        welded = with_samples(shell, source.pool.points[far], homes[far].astype(np.int64))
         source = replace(source, welded=welded, traits=scan.traits(welded))
     return source
 

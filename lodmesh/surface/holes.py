@@ -38,7 +38,7 @@ def _should_close(front: Front, reaches: Floats, loop: Ints, fill_all: bool) -> 
         area = add(area, normal_of(origin, row(front.points, a), row(front.points, b)))
         facing = along(facing, row(front.normals, edge // 3), length)
         perimeter += length
-        allowance += length * reaches[a] * GAP_WIDTH
+        allowance += min(length, reaches[a]) * min(reaches[a], reaches[b]) * GAP_WIDTH
     winding = dot(unit(area), facing) / perimeter
     if fill_all:
         return winding < FLAT_OUTLINE_FACING
@@ -54,7 +54,9 @@ def _ear_cost(front: Front, reaches: Floats, edge: int, closing: bool) -> float:
     start, tip, end = row(front.points, a), row(front.points, b), row(front.points, y)
     bend, width = bend_of(front, edge, y)[0], math.sqrt(squared_distance(start, end))
     sharpness = dot(unit(sub(start, tip)), unit(sub(end, tip)))
-    if not closing and (bend < SMOOTH_NOTCH or sharpness < -0.7 or width > reaches[b]):
+    if not closing and (
+        bend < SMOOTH_NOTCH or sharpness < -0.7 or width > min(reaches[a], reaches[y])
+    ):
         return math.inf
     last_resort = bend < SHARPEST or sharpness < -0.999
     return width * (2 - sharpness) * (2 - bend) * (1e6 if last_resort else 1.0)

@@ -3,8 +3,9 @@
 import numpy as np
 
 from lodmesh.arrays import Floats, Longs
-from lodmesh.surface.shell import BORDER, NONE, Shell
-from lodmesh.surface.weld import Welded, weld
+from lodmesh.surface.shell import NONE, Shell
+from lodmesh.surface.weld import Welded
+from lodmesh.surface.scan import weld_scan
 
 
 def with_samples(shell: Shell, points: Floats, homes: Longs) -> Welded:
@@ -26,6 +27,4 @@ def with_samples(shell: Shell, points: Floats, homes: Longs) -> Welded:
     faces, halves = shell.faces.copy(), shell.faces[sides // 3]
     faces[sides // 3, sides % 3] = added
     halves[np.arange(len(sides)), (sides + 1) % 3] = added
-    welded = weld(np.r_[shell.points, points[won]], np.r_[faces, halves])
-    np.minimum(welded.shell.holds, BORDER, out=welded.shell.holds)
-    return welded
+    return weld_scan(np.r_[shell.points, points[won]], np.r_[faces, halves])

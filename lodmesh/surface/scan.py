@@ -8,8 +8,9 @@ from lodmesh.errors import InputError
 from lodmesh.surface.centres import Planes
 from lodmesh.surface.front import grow_front
 from lodmesh.surface.holes import close_holes
-from lodmesh.surface.shell import BORDER, NONE, Shell
-from lodmesh.surface.tree import Tree, nearest_faces, nearest_points, triangle_tree
+from lodmesh.surface.shell import BORDER, FREE, NONE, Shell, describe_faces
+from lodmesh.surface.sides import wound_inward
+from lodmesh.surface.tree import nearest_faces, triangle_tree
 from lodmesh.surface.voronoi import restricted_cells
 from lodmesh.surface.weld import Welded, components, weld
 
@@ -17,6 +18,7 @@ FEWEST_POINTS = 10
 # A piece is clutter if it has fewer faces than this, or too small a share of sure ones.
 FEWEST_FACES, SURE_SHARE = 24, 0.5
 STRAY_DISTANCE = 1.5  # from the fine mesh, in reaches
+FOLDED, IRONINGS = -0.85, 20  # the cosine of a fold's bend, and the rounds spent on folds
 
 
 def check_spread(points: Floats) -> None:
@@ -34,52 +36,68 @@ def check_spread(points: Floats) -> None:
 
 
 def reconstruct(
-    centres: Floats, planes: Planes, fill_holes: bool, guide: tuple[Tree, Floats] | None
+    centres: Floats, planes: Planes, fill_holes: bool, guide: Floats | None
 ) -> tuple[Welded, Floats]:
     """The mesh of the centres, and each vertex's reach.
 
-    `guide` is the samples' tree and normals, which say which side of an open piece is its front.
+    `guide` has a given normal for each centre; it says which side of an open piece is the front.
     """
-    cells = restricted_cells(centres, planes)
+    cells, order = restricted_cells(centres, planes)
     progress.report("Reconstructing", 0.7)
     front = grow_front(cells)
-    grown = int(front.size[0])
+    grown = int(front.size[0]) // 3
     close_holes(front, cells.reaches, fill_holes)
     faces, twins = front.corners[: front.size[0]].reshape(-1, 3), front.twins[: front.size[0]]
     inner = np.flatnonzero(twins > np.arange(len(twins)))
     pieces = components(len(faces), (inner // 3, twins[inner] // 3))
-    sizes = np.bincount(pieces[: grown // 3], minlength=len(faces))
+    sizes = np.bincount(pieces[:grown], minlength=len(faces))
     sure = np.bincount(pieces, front.sure[: len(faces)], len(faces))
-    kept = (sizes >= min(FEWEST_FACES, sizes.max(initial=0))) & (sure >= SURE_SHARE * sizes)
-    if not kept[pieces].any():
+    kept = ((sizes >= min(FEWEST_FACES, sizes.max(initial=0))) & (sure >= SURE_SHARE * sizes))[
+        pieces
+    ]
+    if not kept.any():
         raise InputError("the points do not lie on a surface, or are too sparse to show one")
-    is_open = np.bincount(pieces[np.flatnonzero(twins == NONE) // 3], minlength=len(faces)) > 0
-    inward = _wound_inward(cells.points, faces, pieces, is_open, guide)
-    faces = np.where(inward[:, None], faces[:, ::-1], faces)[kept[pieces]]
-    welded = weld(cells.points, faces)
+    on_border = (twins == NONE).reshape(-1, 3)
+    inward = wound_inward(cells, faces, pieces, on_border, None if guide is None else guide[order])
+    welded = weld_scan(cells.points, np.where(inward[:, None], faces[:, ::-1], faces)[kept])
+    shell, reaches = welded.shell, cells.reaches[welded.sources]
+    if (folded := _iron(shell)).any() and shell.holds.any() and not folded.all():
+        welded = weld_scan(shell.points, shell.faces[~folded])  # the scan is open anyway
+        reaches = reaches[welded.sources]
+    return welded, reaches
+
+
+def weld_scan(points: Floats, faces: Ints) -> Welded:
+    welded = weld(points, faces)
     np.minimum(welded.shell.holds, BORDER, out=welded.shell.holds)  # borders that touch may part
-    return welded, cells.reaches[welded.sources]
+    return welded
 
 
 def locate(shell: Shell, reaches: Floats, points: Floats) -> tuple[Ints, Mask]:
     """Each sample's nearest face, and whether it is a stray: far away, by the spacing there."""
     faces, distances = nearest_faces(triangle_tree(shell.points, shell.faces), points)
-    return faces, distances > STRAY_DISTANCE * reaches[shell.faces[:, 0]][faces]
+    return faces, distances > STRAY_DISTANCE * reaches.take(shell.faces.T).min(axis=0)[faces]
 
 
-def _wound_inward(
-    points: Floats, faces: Ints, pieces: Ints, is_open: Mask, guide: tuple[Tree, Floats] | None
-) -> Mask:
-    """For each face, whether its piece faces its own middle or, if open, against the normals."""
-    a, b, c = points.take(faces.T, axis=0)
-    areas, sizes = np.cross(b - a, c - a), np.bincount(pieces)[pieces]
-    middles = np.column_stack([np.bincount(pieces, axis)[pieces] / sizes for axis in a.T])
-    # A plane has no inside; it faces the positive end of an axis.
-    offsets = a - middles + 1e-6 * np.ptp(a) * np.array([0.01, 0.1, 1])
-    outward = np.bincount(pieces, np.einsum("ij,ij->i", areas, offsets))[pieces]
-    if guide is not None and is_open.any():
-        tree, normals = guide
-        given = normals[tree.order[nearest_points(tree, a, 1)[0][:, 0]]]
-        agreement = np.bincount(pieces, np.sign(np.einsum("ij,ij->i", areas, given)))[pieces]
-        outward = np.where(is_open[pieces] & (abs(agreement) > sizes / 2), agreement, outward)
-    return np.asarray(outward < 0)
+def _folded_faces(shell: Shell) -> Mask:
+    normals = np.ascontiguousarray(shell.facets[:, :3])
+    beyond = normals.take(shell.twins // 3, axis=0).reshape(-1, 3, 3)
+    folds = (np.einsum("ij,ikj->ik", normals, beyond).ravel() < FOLDED) & (shell.twins != NONE)
+    return np.asarray(folds[::3] | folds[1::3] | folds[2::3])
+
+
+def _iron(shell: Shell) -> Mask:
+    """Smooth out the folds that closing a ragged hole can leave; returns the faces that resist."""
+    for attempt in range(IRONINGS):
+        if not (folded := _folded_faces(shell)).any():
+            return folded
+        loose = np.zeros(len(shell.points), bool)
+        loose[shell.faces[folded]] = True
+        if attempt > IRONINGS // 2:
+            loose[shell.faces[loose[shell.faces].any(axis=1)]] = True
+        corners = np.flatnonzero((loose & (shell.holds == FREE))[shell.corners])
+        hubs, middles = shell.corners[corners], shell.points[shell.faces[corners // 3]].mean(axis=1)
+        shares = 1 / np.bincount(hubs)[hubs, None]
+        np.add.at(shell.points, hubs, shares * (middles - shell.points[hubs]))
+        describe_faces(shell)
+    return _folded_faces(shell)

@@ -61,7 +61,7 @@ def shell_of(points: Floats, holds: Bytes, corners: Ints, twins: Ints, wedges: I
     )
     facets = np.empty((len(face_slots), 5))
     shell = Shell(points, holds, vertex_slots, corners, twins, wedges, facets, face_slots)
-    _fill_facets(shell)
+    describe_faces(shell)
     return shell
 
 
@@ -170,7 +170,7 @@ def copy_facet(source: Floats, target: Floats, face: int) -> None:
 
 
 @kernel
-def _fill_facets(shell: Shell) -> None:
+def describe_faces(shell: Shell) -> None:
     for face in range(len(shell.facets)):
         a, b = start_of(shell, 3 * face), start_of(shell, 3 * face + 1)
         describe(shell.facets, face, a, b, start_of(shell, 3 * face + 2))

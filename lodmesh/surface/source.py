@@ -1,6 +1,7 @@
 """What a descent starts from: the finest manifold of a mesh or a scan, and its samples."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,15 +18,23 @@ from lodmesh.surface.vectors import TINY
 from lodmesh.surface.weld import Welded, distinct, weld
 
 SMOOTH_NORMALS = 0.95  # the cosine between two normals at one position that are not a crease
+# Where most samples are centres, given normals that agree this well replace the estimated ones.
+TRUSTED_NORMALS = 0.9
+
+
+class Pool(NamedTuple):
+    """The samples that sweeps draw on, each near the last."""
+
+    points: Floats
+    weights: Floats  # about 1 on average
+    homes: Ints  # for each, the face that it lies on or one near it
 
 
 @dataclass(eq=False)
 class Source:
     welded: Welded
     gauge: Gauge
-    points: Floats  # to fit to, each near the last
-    weights: Floats | None
-    homes: Ints  # for each of `points`, a face
+    pool: Pool
     traits: dict[str, Array]  # "colors" and "normals" of the shell's vertices
     strays: Mask | None = None  # over the given samples
     notes: list[str] = field(default_factory=list)
@@ -39,7 +48,9 @@ def mesh_source(samples: Samples, points: Floats, target_count: int) -> Source:
     if not shell.facets[:, AREA].any():
         raise InputError("the mesh has no area: the corners of every triangle are collinear")
     targets, homes = spread_over(shell.points, shell.faces, target_count)
-    source = Source(welded, mesh_gauge(shell.points, shell.faces), targets, None, homes, {})
+    source = Source(
+        welded, mesh_gauge(shell.points, shell.faces), Pool(targets, np.ones(len(homes)), homes), {}
+    )
     if dropped := len(samples.faces) - len(shell.facets):
         source.notes.append(f"Dropped {dropped:,} repeated or null triangles.")
     if samples.colors is not None:
@@ -80,7 +91,12 @@ class Scan:
     def _meshed(self, centres: Floats, planes: Planes) -> Source:
         progress.report("Reconstructing", 0.4)
         samples, tree = self.samples, self.tree
-        guide = None if samples.normals is None else (tree, samples.normals)
+        guide = None
+        if samples.normals is not None:
+            guide = _unit(samples.normals[self._nearest(centres)])
+            agreement = abs(np.einsum("ij,ij->i", guide, planes.normals))
+            if np.median(agreement) > TRUSTED_NORMALS and len(centres) > len(tree.items) / 2:
+                planes.normals[agreement > 0] = guide[agreement > 0]
         welded, reaches = scan.reconstruct(centres, planes, self.fill_holes, guide)
         homes, far = scan.locate(welded.shell, reaches, tree.items)
         weights = None if samples.weights is None else samples.weights[tree.order]
@@ -94,16 +110,24 @@ class Scan:
             if not self.keep_strays:
                 strays = np.zeros(len(far), bool)
                 strays[tree.order[far]] = True
+        shares = (
+            np.ones(len(homes)) if gauge.weights is None else gauge.weights / gauge.weights.mean()
+        )
         measured = everything if self.keep_strays else gauge
-        return Source(welded, measured, *gauge, homes, self.traits(welded), strays)
+        return Source(
+            welded, measured, Pool(gauge.points, shares, homes), self.traits(welded), strays
+        )
+
+    def _nearest(self, positions: Floats) -> Ints:
+        return self.tree.order[nearest_points(self.tree, positions, 1)[0][:, 0]]
 
     def traits(self, welded: Welded) -> dict[str, Array]:
         """Each vertex has its nearest sample's colour and normal, turned to the outside."""
-        samples, tree = self.samples, self.tree
+        samples = self.samples
         traits: dict[str, Array] = {}
         if samples.colors is None and samples.normals is None:
             return traits
-        nearest = tree.order[nearest_points(tree, welded.shell.points, 1)[0][:, 0]]
+        nearest = self._nearest(welded.shell.points)
         if samples.colors is not None:
             traits["colors"] = samples.colors[nearest]
         if samples.normals is not None:

@@ -32,8 +32,8 @@ class Cells(NamedTuple):
     sizes: Ints  # of the rings
 
 
-def restricted_cells(centres: Floats, planes: Planes) -> Cells:
-    """The cells of `centres`. A stray centre's has no sides, and it cuts no other."""
+def restricted_cells(centres: Floats, planes: Planes) -> tuple[Cells, Ints]:
+    """The cells and the centre of each. A stray's has no sides, and it cuts no other."""
     tree = point_tree(centres)
     points, count = tree.items, len(centres)
     neighbours, squares = nearest_points(tree, points, NEIGHBOURS + 1)
@@ -50,7 +50,7 @@ def restricted_cells(centres: Floats, planes: Planes) -> Cells:
     in_chunks(
         lambda part: _clip_cells(cells, normals, neighbours, strays, part.indices(count)[:2]), count
     )
-    return cells._replace(points=points)
+    return cells._replace(points=points), tree.order
 
 
 @inline

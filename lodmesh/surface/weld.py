@@ -21,6 +21,8 @@ from lodmesh.surface.shell import (
     shell_of,
 )
 
+CROWDED = -2  # in place of a twin, on an edge of more than two faces
+
 
 class Welded(NamedTuple):
     shell: Shell
@@ -47,9 +49,15 @@ def weld(
     """
     firsts, labels = distinct(points)
     faces = labels[faces]
-    kept = _proper(faces)
+    kept, backs = _proper(faces)
     if not len(kept):
         raise InputError("the mesh has no triangle with three different corners")
+    if len(backs):
+        # The back of a double-sided sheet becomes a sheet of its own.
+        sides = np.bincount(faces[kept].ravel(), minlength=len(firsts))
+        doubled = sides == 2 * np.bincount(faces[backs].ravel(), minlength=len(firsts))
+        faces[backs] += np.int32(len(firsts)) * doubled[faces[backs]]
+        firsts = np.r_[firsts, firsts]
     given = (3 * kept[:, None] + np.arange(3)).ravel()  # the input's corner at each of ours
     corners = faces.take(given)
     partners = _partners(corners, grouped(corners, len(firsts)))
@@ -57,7 +65,8 @@ def weld(
         given = _rewound(given, corners, partners)
         corners = faces.take(given)
         partners = _partners(corners, grouped(corners, len(firsts)))
-    twins = np.where(_clashes(corners, partners), np.int32(NONE), partners)
+    cut = _clashes(corners, partners) | (partners == CROWDED)
+    twins = np.where(cut, np.int32(NONE), partners)
 
     hubs, positions = np.full_like(corners, NONE), np.empty_like(corners)
     positions = positions[: _number_fans(corners, twins, hubs, positions, np.empty_like(corners))]
@@ -74,6 +83,7 @@ def weld(
     if corner_uv is not None:
         holds[hubs[corner_uv.any(axis=1)]] = PINNED
     holds[np.bincount(positions)[positions] > 1] = LOCKED
+    holds[hubs[cut]] = holds[np.roll(hubs.reshape(-1, 3), -1, axis=1).ravel()[cut]] = LOCKED
     sources = firsts[positions]
     return Welded(
         shell_of(points.take(sources, axis=0), holds, hubs, twins, wedges),
@@ -91,24 +101,28 @@ def components(count: int, links: tuple[Array, Array]) -> Ints:
     return roots
 
 
-def _proper(faces: Ints) -> Longs:
-    """The faces with three different corners, without repeats."""
+def _proper(faces: Ints) -> tuple[Longs, Longs]:
+    """The faces with three different corners, without repeats; and those that back another."""
     a, b, c = faces.T
     proper = np.flatnonzero((a != b) & (b != c) & (c != a))
     low, high = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
     following = np.where(a == low, b, np.where(b == low, c, a))
-    names = np.column_stack([low, high, a ^ b ^ c, following])
-    return proper[distinct(names[proper])[0]]
+    firsts, labels = distinct(np.column_stack([low, high, a ^ b ^ c]).take(proper, axis=0))
+    if len(firsts) == len(proper):
+        return proper, proper[:0]
+    backs = np.flatnonzero(following[proper] != following[proper[firsts[labels]]])
+    backs = proper[backs[np.unique(labels[backs], return_index=True)[1]]]
+    return np.sort(np.r_[proper[firsts], backs]), backs
 
 
 def _clashes(corners: Ints, partners: Ints) -> Mask:
     """The half-edges that run the same way as their partners."""
-    return np.asarray((partners != NONE) & (corners.take(partners) == corners))
+    return np.asarray((partners >= 0) & (corners.take(partners) == corners))
 
 
 def _rewound(given: Longs, corners: Ints, partners: Ints) -> Longs:
     """Turn the faces that are wound against most of their piece."""
-    edges = np.flatnonzero(partners != NONE)
+    edges = np.flatnonzero(partners >= 0)
     # Node 2 f is face f as it is, and node 2 f + 1 is that face turned over.
     here, there = edges // 3 * 2, partners[edges] // 3 * 2 + _clashes(corners, partners)[edges]
     sides = components(len(corners) // 3 * 2, (np.r_[here, here ^ 1], np.r_[there, there ^ 1]))
@@ -144,7 +158,7 @@ def _number_rows(bits: Array, table: Ints, firsts: Ints, labels: Ints) -> int:
 
 @kernel
 def _partners(corners: Ints, fans: Groups) -> Ints:
-    """For each half-edge, the other one between its ends if there is exactly one."""
+    """For each half-edge, the other one between its ends, NONE or CROWDED."""
     partners = np.empty(len(corners), np.int32)
     for edge in range(len(corners)):
         hub, end = corners[edge], corners[after(edge)]
@@ -157,7 +171,7 @@ def _partners(corners: Ints, fans: Groups) -> Ints:
                 others, partner = others + 1, spoke
             if corners[before(spoke)] == end and before(spoke) != edge:
                 others, partner = others + 1, before(spoke)
-        partners[edge] = partner if others == 1 else NONE
+        partners[edge] = partner if others <= 1 else CROWDED
     return partners
 
 
