@@ -1,69 +1,92 @@
 """Turns files, arrays and other libraries' objects into `Samples`."""
 
+import dataclasses
 import os
+from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
+from lodmesh.errors import InputError
+from lodmesh.io.read.guards import PathLike, reading
+from lodmesh.io.read.merge import merged
+from lodmesh.io.read.objects import from_object
+from lodmesh.io.read.options import ReadOptions
+from lodmesh.io.read.table import Table, read_table
+from lodmesh.samples import Samples
 
-from lodmesh.arrays import Array
-from lodmesh.frame import Frame
-from lodmesh.samples import Grid, Samples
+__all__ = ["Table", "as_samples", "read", "read_table"]
 
-
-class Table(NamedTuple):
-    names: list[str]
-    columns: list[Array]
-
-
-def read_table(path: Any) -> Table:
-    import polars
-
-    table = polars.read_csv(path, infer_schema_length=None)
-    columns = [c.to_numpy().astype(float if c.dtype.is_numeric() else str) for c in table]
-    return Table(table.columns, columns)
-
-
-def read(source: Any, **options: Any) -> Samples:
-    path = Path(source[0] if isinstance(source, list | tuple) else source)
-    suffix = path.suffix.lower()
-    if suffix in (".las", ".laz"):
-        import laspy
-
-        las = laspy.read(path)
-        return Samples(las.xyz, classes=np.array(las.classification), kind="terrain")
-    if suffix in (".tif", ".asc", ".hgt"):
-        import rasterio
-
-        with rasterio.open(path) as raster:
-            data = raster.read(1, masked=True).astype(np.float32).filled(np.nan)
-            t = raster.transform @ rasterio.Affine.translation(0.5, 0.5)
-            grid = Grid(data, np.array([[t.b, t.a, t.c], [t.e, t.d, t.f]]))
-            frame = Frame(raster.crs.to_string() if raster.crs else None, up="z")
-        return Samples(grid=grid, frame=frame, kind="terrain")
-    if suffix in (".ply", ".obj", ".stl", ".off", ".glb"):
-        import trimesh
-
-        return as_samples(trimesh.load_scene(path, process=False).to_geometry())
-    if suffix == ".npy":
-        return as_samples(np.load(path))
-    if suffix == ".csv":
-        return as_samples(np.column_stack(read_table(path).columns[:3]))
-    return as_samples(np.loadtxt(path, skiprows=suffix == ".pts")[:, :3])
+# Each reader, as module and function, and its suffixes. A module loads when its format is met.
+_FORMATS = {
+    "las.read_las": ".las .laz",
+    "scans.read_e57": ".e57",
+    "scans.read_pcd": ".pcd",
+    "ply.read_ply": ".ply",
+    "obj.read_obj": ".obj",
+    "meshes.read_stl": ".stl",
+    "meshes.read_off": ".off",
+    "gltf.read_gltf": ".glb .gltf",
+    "columns.read_points": ".csv .tsv .txt .xyz .pts .dat .xyzn .xyzrgb",
+    "columns.read_asc": ".asc",
+    "objects.read_npy": ".npy",
+    "raster.read_raster": ".tif .tiff .hgt .dem .dt0 .dt1 .dt2 .img .bil .flt .bt .grd .vrt .png",
+    "volumes.read_nifti": ".nii .nii.gz",
+    "volumes.read_nrrd": ".nrrd .nhdr",
+    "volumes.read_metaimage": ".mha .mhd",
+    "vtk.read_vtk": ".vtk .vti .vtu .vtp .vtr .vts",
+}
 
 
-def as_samples(source: Any) -> Samples:
+@dataclasses.dataclass(frozen=True, eq=False)
+class FileSamples(Samples):
+    sources: tuple[Path, ...] = ()  # every file that was opened
+
+
+def read(source: PathLike | Sequence[PathLike], **options: Any) -> FileSamples:
+    """The samples in one file, or in several as one set. `options` are those of `ReadOptions`."""
+    paths = [source] if isinstance(source, str | os.PathLike) else list(source)
+    if not paths:
+        raise InputError("no input was given")
+    chosen = _options(options)
+    unique = {Path(path).resolve(): Path(path) for path in paths}.values()
+    sets, sources = {}, []
+    for path in unique:
+        with reading(path) as opened:
+            sets[str(path)] = _read_file(path, chosen)
+        sources += opened
+    samples = merged(sets)
+    given = {field.name: getattr(samples, field.name) for field in dataclasses.fields(Samples)}
+    return FileSamples(**given | {"sources": tuple(dict.fromkeys(sources))})
+
+
+def as_samples(source: Any, **options: Any) -> Samples:
+    """Samples from samples, one path or several, an array, or a trimesh or pyvista object."""
     if isinstance(source, Samples):
         return source
-    if isinstance(source, str | os.PathLike) or (
-        isinstance(source, list | tuple) and isinstance(source[0], str | os.PathLike)
-    ):
-        return read(source)
-    if hasattr(source, "vertices"):
-        faces = np.array(source.faces, np.int32) if hasattr(source, "faces") else None
-        return Samples(np.array(source.vertices), faces=faces, kind="surface")
-    array = np.asarray(source, float)
-    if array.ndim == 3:
-        return Samples(grid=Grid(array, np.eye(3, 4)), kind="volume")
-    values = array[:, 3].copy() if array.shape[1] == 4 else None
-    return Samples(np.ascontiguousarray(array[:, :3]), values=values)
+    items = source if isinstance(source, list | tuple) else [source]
+    if all(isinstance(item, str | os.PathLike) for item in items):
+        return read(items, **options)
+    return from_object(source, _options(options))
+
+
+def _options(given: dict[str, Any]) -> ReadOptions:
+    if unknown := given.keys() - {field.name for field in dataclasses.fields(ReadOptions)}:
+        raise InputError(f"read has no option {min(unknown)!r}")
+    return ReadOptions(**given)
+
+
+def _read_file(path: Path, options: ReadOptions) -> Samples:
+    module, function = _reader_of(path).split(".")
+    samples: Samples = getattr(import_module(f"{__name__}.{module}"), function)(path, options)
+    if samples.grid is None and not len(samples):
+        raise InputError("there are no points with finite coordinates")
+    return samples
+
+
+def _reader_of(path: Path) -> str:
+    for reader, suffixes in _FORMATS.items():
+        if path.name.lower().endswith(tuple(suffixes.split())):
+            return reader
+    known = " ".join(_FORMATS.values())
+    raise InputError(f"the suffix {path.suffix!r} is not one that lodmesh reads: {known}")

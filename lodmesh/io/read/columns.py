@@ -1,0 +1,194 @@
+"""Which columns of a table are the points."""
+
+import re
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+
+from lodmesh.arrays import Floats
+from lodmesh.errors import InputError
+from lodmesh.frame import Frame
+from lodmesh.io.read.cells import number
+from lodmesh.io.read.fields import from_fields
+from lodmesh.io.read.layout import Layout
+from lodmesh.io.read.options import ReadOptions
+from lodmesh.io.read.roles import DEPTHS, LATITUDES, LONGITUDES, NAMES, plain_name, role_of, unit_in
+from lodmesh.io.read.table import Parser
+from lodmesh.prepare.selection import noted
+from lodmesh.samples import Samples
+
+Roles = dict[str, int]  # the column of each role
+
+_RGB, _NORMAL = ("red", "green", "blue"), ("nx", "ny", "nz")
+_ID = re.compile(r"(point|pt|p|object|f|row)?(id|no|nr|num|number)?|index|unnamed0|name")
+_ASK = "say which is which with --columns, such as --columns id,y,x,z"
+
+
+def read_asc(path: Path, options: ReadOptions) -> Samples:
+    """The suffix of both ASCII grids and lists of points."""
+    with path.open("rb") as file:
+        if not re.match(rb"(?i)\s*(ncols|nrows|[xy]llc|cellsize|north:)", file.read(64)):
+            return read_points(path, options)
+    from lodmesh.io.read.raster import read_raster
+
+    return read_raster(path, options)
+
+
+def read_points(path: Path, options: ReadOptions) -> Samples:
+    parser = Parser.of(path, options)
+    layout = parser.layout
+    names = layout.names or [""] * len(layout.numeric)
+    value = {} if options.value is None else {"value": _column(options.value, names)}
+    if options.columns is not None:
+        roles, names = _given(options.columns, names)
+    else:
+        roles = _named(layout, value) if layout.names else _unnamed(layout, value)
+    roles |= value
+    fields = dict(zip(roles, _numbers(parser, roles), strict=True))
+    del parser
+    if "weight" in fields and (fields["weight"] <= 0).any():
+        raise InputError("weights must be positive; --columns can leave the column out")
+    void = fields["z"] == options.nodata if options.nodata is not None else None
+    if options.height_scale is not None:
+        fields["z"] = fields["z"] * options.height_scale
+    if void is not None:
+        fields["z"] = np.where(void, np.nan, fields["z"])
+    axes = [names[roles[axis]] for axis in "xyz"]
+    chosen = replace(options, value="value" if "value" in roles else None)
+    samples = from_fields(
+        fields, chosen, weights=fields.get("weight"), frame=_frame(axes, fields["y"])
+    )
+    if samples.crs:
+        samples = noted(samples, "Longitude and latitude are taken as WGS 84 (--crs changes it).")
+    if "weight" in fields:
+        samples = noted(samples, f"The column {names[roles['weight']]!r} weights the samples.")
+    if plain_name(axes[2]) in DEPTHS and options.height_scale is None and (fields["z"] > 0).any():
+        samples = noted(samples, "Depths are z as written; --height-scale -1 turns them downward.")
+    return samples
+
+
+def _numbers(parser: Parser, roles: Roles) -> list[Floats]:
+    wanted = dict.fromkeys(roles.values(), True)
+    columns = dict(zip(wanted, parser.columns(wanted), strict=True))
+    return [columns[index] for index in roles.values()]
+
+
+def _frame(axes: list[str], latitudes: Floats) -> Frame:
+    units, height_units = unit_in(axes[0]), unit_in(axes[2])
+    if plain_name(axes[0]) in LONGITUDES and plain_name(axes[1]) in LATITUDES:
+        if not (np.abs(latitudes) > 360).any():  # else a projection's metres, loosely named
+            return Frame("EPSG:4326", "degree", height_units or "m", "z")
+    return Frame(units=units, height_units=None if height_units == units else height_units)
+
+
+def _column(word: str | int, names: list[str]) -> int:
+    """The column with that name, or that number from 1."""
+    lowered, word = [name.lower() for name in names], str(word).strip().lower()
+    if word and word in lowered:
+        return lowered.index(word)
+    if word.isdecimal() and 1 <= int(word) <= len(names):
+        return int(word) - 1
+    known = ", ".join(name or str(index + 1) for index, name in enumerate(names))
+    raise InputError(f"there is no column {word!r}; the columns are {known[:200]}")
+
+
+def _given(columns: object, names: list[str]) -> tuple[Roles, list[str]]:
+    """The roles that `--columns` gives, and the columns' names with those that it adds."""
+    listed = columns if isinstance(columns, list | tuple) else str(columns).split(",")
+    words = [str(word).strip().lower() for word in listed]
+    if len(words) == 1:  # as surveyors write it: PNEZD
+        words = list(words[0])
+    lowered = [name.lower() for name in names]
+    if len(words) == 3 and all(word.isdecimal() or word in lowered for word in words):
+        roles = {axis: _column(word, names) for axis, word in zip("xyz", words, strict=True)}
+    else:
+        if len(words) > len(names):
+            raise InputError(f"--columns lists {len(words)} columns, but there are {len(names)}")
+        found = [role_of(word) or word for word in words]
+        roles = {role: found.index(role) for role in (*NAMES, "value") if role in found}
+        names = words + names[len(words) :]
+    if len({roles.get(axis) for axis in "xyz"} - {None}) < 3:
+        raise InputError("--columns must give x, y and z: as roles in order, or as three columns")
+    return roles, names
+
+
+def _named(layout: Layout, taken: Roles) -> Roles:
+    names = layout.names or []
+    plain, roles = [plain_name(name) for name in names], {}
+    for role, aliases in NAMES.items():
+        matches = [i for alias in aliases for i, name in enumerate(plain) if name == alias]
+        matches = [index for index in matches if index not in taken.values()]
+        if role in "xyz" and len(matches) > 1 and plain[matches[0]] == plain[matches[1]]:
+            raise InputError(f"two columns are named {plain[matches[0]]!r}: {_ASK}")
+        if matches and (role in "xyz" or layout.numeric[matches[0]]):
+            roles[role] = matches[0]
+    # A lone "n" is a count rather than a northing.
+    for axis, letter, partner in (("x", "e", "n"), ("y", "n", "e")):
+        if axis in roles and plain[roles[axis]] == letter and partner not in plain:
+            others = [i for i, name in enumerate(plain) if name != letter and role_of(name) == axis]
+            roles = {r: i for r, i in roles.items() if r != axis} | {axis: i for i in others[:1]}
+    if not roles.keys() >= {"x", "y"}:
+        roles = {role: index for role, index in roles.items() if role in "xyz"}
+    free = [
+        index
+        for index, is_number in enumerate(layout.numeric)
+        if is_number and index not in (roles | taken).values() and not _is_id(names[index], index)
+    ]
+    missing = [axis for axis in "xyz" if axis not in roles]
+    if len(free) < len(missing):
+        raise _too_narrow(3 - len(missing) + len(free))
+    if missing and len(free) > len(missing):
+        raise InputError(f"no column is named as {' or '.join(missing)}: {_ASK}")
+    return roles | dict(zip(missing, free, strict=False))
+
+
+def _is_id(name: str, index: int) -> bool:
+    return bool(_ID.fullmatch(re.sub(r"[\W_]", "", name.lower()))) and (bool(name) or index == 0)
+
+
+def _too_narrow(count: int) -> InputError:
+    return InputError(f"points need x, y and z, but the table has {count} column(s) of coordinates")
+
+
+def _unnamed(layout: Layout, taken: Roles) -> Roles:
+    free = [
+        i for i, is_number in enumerate(layout.numeric) if is_number and i not in taken.values()
+    ]
+    if len(free) < 3:
+        raise _too_narrow(len(free))
+    rows = [row.cells for row in layout.head if len(row.cells) > free[-1]]
+    head = np.array([[number(cells[i], layout.decimal) for i in free] for cells in rows], float)
+    has_names = any(any(cells[: free[0]]) for cells in rows) and 0 not in taken.values()
+    if has_names or (len(free) > 3 and _are_point_numbers([c[free[0]] for c in rows], head)):
+        raise InputError(f"there is no header, and the first column may name the points: {_ASK}")
+    roles = dict(zip("xyz", free, strict=False))
+    head = head[np.isfinite(head).all(axis=1)]
+    rest = list(range(3, len(free)))
+    for start in rest[:-2]:
+        lengths = np.linalg.norm(head[:, start : start + 3], axis=1)
+        if lengths.any() and (np.abs(lengths[lengths > 0] - 1) < 0.02).all():
+            roles |= dict(zip(_NORMAL, free[start:], strict=False))
+            rest = [index for index in rest if not start <= index < start + 3]
+            break
+    if len(rest) == 4:  # an intensity before the colour, or an alpha or intensity after it
+        after = not _are_colors(head[:, rest[1:]]) or np.isin(head[:, rest[3]], (1, 255)).all()
+        rest = rest[:3] if after else rest[1:]
+    if len(rest) == 3 and _are_colors(head[:, rest]):
+        roles |= {role: free[index] for role, index in zip(_RGB, rest, strict=True)}
+    return roles
+
+
+def _are_point_numbers(cells: list[str], head: Floats) -> bool:
+    """Whole numbers that never repeat, unless they are the x along a row of a grid."""
+    if not all(cell.isalnum() for cell in cells) or (len(head) > 1 and not np.ptp(head[:, 1])):
+        return False
+    is_rising = all(a < b for a, b in pairwise(head[:, 0]))
+    has_fractions = (head[:, 1:3] % 1 > 0).any()
+    return bool(has_fractions or (is_rising and len(set(cells)) == len(cells)))
+
+
+def _are_colors(channels: Floats) -> bool:
+    top = 1 if (channels % 1).any() else 255
+    return bool(((channels >= 0) & (channels <= top)).all())

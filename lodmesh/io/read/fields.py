@@ -1,0 +1,147 @@
+"""From the arrays of any format to valid `Samples`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lodmesh.arrays import Array, Bytes, Floats, Mask
+from lodmesh.errors import InputError
+from lodmesh.frame import Frame
+from lodmesh.io.read.options import ReadOptions
+from lodmesh.samples import Grid, Samples
+
+_NORMALS = (("nx", "ny", "nz"), ("normal_x", "normal_y", "normal_z"))
+_COLORS = (
+    ("red", "green", "blue"),
+    ("r", "g", "b"),
+    ("diffuse_red", "diffuse_green", "diffuse_blue"),
+)
+_BLOCK = 16_384  # rows that stay in the cache while their columns are filled
+
+
+def stacked(columns: Sequence[Array], dtype: Any = np.float64) -> Array:
+    """Columns as the rows of one array, converted on the way."""
+    rows = np.empty((len(columns[0]), len(columns)), dtype)
+    for start in range(0, len(rows), _BLOCK):
+        for index, column in enumerate(columns):
+            rows[start : start + _BLOCK, index] = column[start : start + _BLOCK]
+    return rows
+
+
+def from_fields(fields: Mapping[str, Array], options: ReadOptions, **more: Any) -> Samples:
+    """Samples from per-point fields with the usual names, in any letter case."""
+    fields = {name.lower(): field for name, field in fields.items()}
+
+    def group(*choices: tuple[str, ...]) -> list[Array]:
+        names = next((names for names in choices if fields.keys() >= set(names)), ())
+        return [fields[name] for name in names]
+
+    if not (position := group(("x", "y", "z"))):
+        raise InputError(f"the points have no x, y and z, only {', '.join(fields) or 'nothing'}")
+    if normal := group(*_NORMALS):
+        more["normals"] = stacked(normal)
+    if channels := group(*_COLORS):
+        channels += group(("alpha",))
+        more["colors"] = as_colors(stacked(channels, np.result_type(*channels)))
+    if options.value is not None:
+        more["values"] = fields[chosen_field(list(fields), options.value.lower())].astype(float)
+        more["kind"] = "volume"
+    return finite(Samples(stacked(position), **more))
+
+
+def chosen_field(names: list[str], wanted: str | None) -> str:
+    if wanted is None and len(names) == 1:
+        return names[0]
+    if wanted is None or wanted not in names:
+        raise InputError(
+            f"--value must name one of the fields: {', '.join(names) or 'it has none'}"
+        )
+    return wanted
+
+
+def as_colors(channels: Array) -> Bytes | None:
+    """8-bit colours from floats up to 1, or from numbers up to 255 or 65535; None if all are 0."""
+    if channels.dtype.kind == "f":
+        channels = np.nan_to_num(channels, posinf=0, neginf=0).clip(min=0)
+    if not channels.size or not (top := channels[:, :3].max()):
+        return None
+    if channels.shape[1] == 4 and channels[:, 3].min() == channels[:, 3].max() in (
+        0,
+        1,
+        255,
+        65535,
+    ):
+        channels = channels[:, :3]  # opaque, or an alpha that was never filled in
+    if top > 255:
+        channels = np.minimum(channels, 65535).astype(np.uint16, copy=False) >> 8
+    elif channels.dtype.kind == "f":
+        channels = np.rint(channels * (255 if top <= 1.001 else 1)).clip(max=255)
+    return np.ascontiguousarray(channels, np.uint8)
+
+
+def finite(samples: Samples) -> Samples:
+    """Without the points that are not finite, and without the faces that use them."""
+    points, faces = samples.points, samples.faces
+    if samples.normals is not None and not _all_finite(samples.normals):
+        samples = replace(samples, normals=np.nan_to_num(samples.normals, posinf=0, neginf=0))
+    if samples.normals is not None and not samples.normals.any():
+        samples = replace(samples, normals=None)
+    if faces is not None and not faces.size:
+        samples, faces = replace(samples, faces=None, uv=None, face_parts=None, parts=()), None
+    if faces is not None and not 0 <= faces.min() <= faces.max() < len(points):
+        raise InputError("a face uses a vertex that does not exist")
+    if samples.uv is not None and not _all_finite(samples.uv):
+        raise InputError("a texture coordinate is not a finite number")
+    checked = [array for array in (points, samples.values, samples.weights) if array is not None]
+    if all(map(_all_finite, checked)):
+        return samples
+    keep = np.isfinite(points[:, 0])
+    for column in (*points.T[1:], *checked[1:]):
+        keep &= np.isfinite(column)
+    return _with_faces(samples.select(keep, "not finite"), samples, keep)
+
+
+def _all_finite(array: Floats) -> bool:
+    return bool(np.isfinite(array).all())
+
+
+def _with_faces(kept: Samples, whole: Samples, keep: Mask) -> Samples:
+    if whole.faces is None or not (sound := keep[whole.faces].all(axis=1)).any():
+        return kept
+    return replace(
+        kept,
+        faces=(np.cumsum(keep, dtype=np.int32) - 1)[whole.faces[sound]],
+        uv=None if whole.uv is None else whole.uv[sound],
+        face_parts=None if whole.face_parts is None else whole.face_parts[sound],
+    )
+
+
+def lattice_values(data: Array) -> Array:
+    """The numbers of a grid in C order and a type that kernels take, copied only if need be."""
+    if data.dtype.kind not in "biuf":
+        raise InputError(f"the grid holds {data.dtype.name} values, not single real numbers")
+    odd = data.dtype.kind == "b" or data.dtype.name in ("float16", "float128")
+    return np.require(data, np.float32 if odd else data.dtype.newbyteorder("="), "CW")
+
+
+def volume_of(data: Array, affine: Floats, units: str | None = None) -> Samples:
+    """A volume from data[i, j, k] and the matrix that takes (i, j, k, 1) to a position."""
+    if not np.isfinite(affine).all() or not np.linalg.det(affine[:3, :3]):
+        raise InputError("the volume's spacing or axis directions are zero or not finite")
+    if data.flags.f_contiguous:  # as most formats store it; turning the axes saves a copy
+        data, affine = data.T, affine[:, [2, 1, 0, 3]]
+    grid = Grid(lattice_values(data), np.ascontiguousarray(affine[:3], float))
+    voids = data.size - int(np.count_nonzero(grid.valid())) if data.dtype.kind == "f" else 0
+    left_out = {"not finite": voids} if voids else {}
+    return Samples(grid=grid, frame=Frame(units=units), kind="volume", left_out=left_out)
+
+
+def chosen_band(count: int, options: ReadOptions, what: str) -> int:
+    """The index, from 0, of the one band or step to read."""
+    if options.band is None and count > 1:
+        raise InputError(f"it has {count} {what}: pick one with --band")
+    if (options.band or 1) > count:
+        raise InputError(f"--band is {options.band}, but it has only {count}")
+    return (options.band or 1) - 1

@@ -1,0 +1,108 @@
+"""What every reader is held to: one-line errors, enough memory, and files of its own folder."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from pathlib import Path
+
+import numpy as np
+
+from lodmesh.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+# The peak memory of a whole build.
+BYTES_PER_POINT = 100
+BYTES_PER_CELL = 24
+
+_ALWAYS_FITS = 32 << 20
+_opened: ContextVar[list[Path]] = ContextVar("opened")
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[list[Path]]:
+    """Turns whatever goes wrong with the file into an `InputError` that names it.
+
+    Yields the list of the files that are read on its behalf, which no output may replace.
+    """
+    token = _opened.set(files := [path.absolute()])
+    try:
+        if path.is_dir():
+            raise InputError("this is a folder; name the files in it")
+        if not path.stat().st_size:
+            raise InputError("the file is empty")
+        with np.errstate(all="ignore"):  # what is not finite is dropped and counted
+            yield files
+    except (KeyboardInterrupt, SystemExit, ImportError):
+        raise
+    except BaseException as error:  # not Exception: a panic in a Rust library is none
+        raise InputError(" ".join(f"{path}: {_cause(error, path)}".split())) from error
+    finally:
+        _opened.reset(token)
+
+
+def note_opened(*paths: Path) -> None:
+    _opened.get().extend(path.absolute() for path in paths)
+
+
+def _cause(error: BaseException, path: Path) -> str:
+    if isinstance(error, InputError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "there is not enough memory to read it"
+    if isinstance(error, OSError) and error.strerror and error.filename:
+        return error.strerror.lower()
+    detail = str(error.__cause__ or error).strip().partition("\n")[0][:120] or type(error).__name__
+    printable = "".join(letter for letter in detail if letter.isprintable())
+    return f"the file is damaged, or is not a {path.suffix} file ({printable})"
+
+
+def require_memory(count: int, bytes_each: int = BYTES_PER_POINT) -> None:
+    """Refuse, before they are loaded, more samples than a build has room for."""
+    needed = int(count) * bytes_each
+    if needed > _ALWAYS_FITS and needed > (free := _free_memory()):
+        raise InputError(
+            f"{count:,} samples need about {needed / 1e9:,.1f} GB and {free / 1e9:.1f} GB is free; "
+            "`lodmesh tile` meshes terrain of any size"
+        )
+
+
+def _free_memory() -> int:
+    import psutil
+
+    limits = [psutil.virtual_memory().available]
+    if hasattr(psutil, "RLIMIT_AS"):
+        process = psutil.Process()
+        if (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+            limits.append(cap - process.memory_info().vms)
+    with suppress(OSError, ValueError):  # a container's limit, which may read "max"
+        limits.append(int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return max(min(limits), 0)
+
+
+def require_whole(found: int, promised: int, things: str) -> None:
+    if found != promised:
+        raise InputError(
+            f"the file is truncated or damaged: it promises {promised:,} {things} and has {found:,}"
+        )
+
+
+def companion(path: Path, name: str) -> Path | None:
+    """The file that `path` refers to by `name`, if it is in or below the same folder.
+
+    A downloaded model must not be able to copy the user's other files into the output.
+    """
+    folder, relative = path.parent.resolve(), Path(name.strip().replace("\\", "/"))
+    for candidate in (folder / relative, folder / relative.name):
+        inside = Path(os.path.normpath(candidate)).is_relative_to(folder)
+        if inside and candidate.resolve().is_relative_to(folder) and candidate.is_file():
+            note_opened(candidate)
+            return candidate
+    return None
+
+
+def required_companion(path: Path, name: str) -> Path:
+    if found := companion(path, name):
+        return found
+    raise InputError(f"it needs the file {name[:80]!r}, which is not in or below its folder")

@@ -1,0 +1,116 @@
+"""LAS, LAZ and COPC, through laspy."""
+
+import struct
+from pathlib import Path
+from typing import Any
+
+import laspy
+import numpy as np
+
+from lodmesh import progress
+from lodmesh.errors import InputError
+from lodmesh.frame import Frame
+from lodmesh.io.read.fields import as_colors, chosen_field, finite
+from lodmesh.io.read.guards import require_memory, require_whole
+from lodmesh.io.read.options import ReadOptions
+from lodmesh.samples import Samples
+
+CHUNK = 500_000
+_BLOCK = 16_384  # records that stay in the cache while their fields are copied
+_RGB = ("red", "green", "blue")
+_LINEAR_UNITS_KEY, _VERTICAL_UNITS_KEY = 3076, 4099  # GeoTIFF keys
+_EPSG_UNITS = {9001: "m", 9002: "ft", 9003: "us-ft"}
+
+
+def read_las(path: Path, options: ReadOptions) -> Samples:
+    _check_counts(path)
+    with laspy.open(path) as reader:
+        header, count = reader.header, reader.header.point_count
+        if not header.are_points_compressed:
+            room = (path.stat().st_size - header.offset_to_point_data) // header.point_format.size
+            require_whole(max(min(room, count), 0), count, "points")
+        require_memory(count)
+        names = list(header.point_format.dimension_names)
+        value = options.value and chosen_field(names, options.value)
+        points, values = np.empty((count, 3)), np.empty(count if value else 0)
+        classes, withheld = np.empty(count, np.uint8), np.empty(count, bool)
+        colors = np.empty((count if "red" in names else 0, 3), np.uint16)
+        done = 0
+        for chunk in reader.chunk_iterator(CHUNK):
+            for start in range(0, len(chunk), _BLOCK):
+                block = chunk[start : start + _BLOCK]
+                rows = slice(done, done := done + len(block))
+                for axis, name in enumerate("XYZ"):
+                    points[rows, axis] = (
+                        block.array[name] * header.scales[axis] + header.offsets[axis]
+                    )
+                    if colors.size:
+                        colors[rows, axis] = block.array[_RGB[axis]]
+                classes[rows], withheld[rows] = block.classification, block.withheld
+                if value:
+                    values[rows] = block[value]
+            progress.report("Reading", done / count)
+    require_whole(done, count, "points")
+    is_airborne = any(header.number_of_points_by_return[1:])
+    return finite(
+        Samples(
+            points,
+            values=values if value else None,
+            colors=as_colors(colors),
+            classes=classes,
+            withheld=withheld if withheld.any() else None,
+            frame=_frame(header),
+            kind="terrain" if is_airborne and not value else None,
+        )
+    )
+
+
+def _check_counts(path: Path) -> None:
+    """The libraries loop over and allocate for these counts before they can find them wrong."""
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        head = file.read(375)
+        if head[:4] != b"LASF":
+            raise InputError("this is not a LAS or LAZ file")
+        start, records, point_format = struct.unpack_from("<IIB", head, 96)
+        sound = records * 54 <= start <= size
+        if head[25] >= 4:
+            position, extended = struct.unpack_from("<QI", head, 235)
+            while extended and (sound := sound and position + 60 <= size):
+                file.seek(position + 20)
+                position, extended = (
+                    position + 60 + int.from_bytes(file.read(8), "little"),
+                    extended - 1,
+                )
+            sound = sound and position <= size
+        if sound and point_format & 0x80:  # compressed: the points open with their table's place
+            file.seek(start)
+            if (table := int.from_bytes(file.read(8), "little", signed=True)) == -1:
+                file.seek(size - 8)
+                table = int.from_bytes(file.read(8), "little")
+            file.seek(min(max(table, 0), size) + 4)
+            sound = start < table <= size - 8 and int.from_bytes(file.read(4), "little") < size
+    if not sound:
+        raise InputError("the file is truncated or damaged: its header points past its end")
+
+
+def _frame(header: Any) -> Frame:
+    keys = {
+        key.id: _EPSG_UNITS.get(key.value_offset)
+        for record in header.vlrs.get("GeoKeyDirectoryVlr")
+        for key in record.geo_keys
+    }
+    units, height_units = keys.get(_LINEAR_UNITS_KEY), keys.get(_VERTICAL_UNITS_KEY)
+    if any(record.user_id == "LASF_Projection" for record in (*header.vlrs, *(header.evlrs or ()))):
+        from pyproj.exceptions import CRSError
+
+        from lodmesh.prepare.crs import frame_of
+
+        try:
+            crs = header.parse_crs()
+        except CRSError:
+            crs = None
+        # Of a projection that is spelled out in keys, laspy gives only the geographic base.
+        if crs and not (crs.is_geographic and np.abs(header.maxs[:2]).max() > 360):
+            return frame_of(crs.srs, height_units)
+    return Frame(None, units, None if height_units == units else height_units, "z")

@@ -1,0 +1,183 @@
+"""Works out from a table's first rows how it is written."""
+
+import io
+import re
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import takewhile
+
+from lodmesh.errors import InputError
+from lodmesh.io.read.cells import COMMENT, SPACES, Row, is_missing, marks_of, rows_of
+from lodmesh.io.read.roles import role_of
+
+SEPARATORS = ("\t", ";", "|", ",", SPACES)  # the first wins a tie
+HEAD_ROWS = 120
+MAX_LINE = 1 << 20
+
+
+@dataclass(frozen=True)
+class Layout:
+    separator: str
+    decimal: str | None  # None if no number shows it
+    names: list[str] | None  # None without a header
+    numeric: list[bool]  # for each column
+    head: list[Row]  # the first rows of data
+    start: int  # where they begin in the text
+
+
+def layout_of(text: bytes, decimal: str | None) -> Layout:
+    lines = _head(text)
+    splits = {separator: _split(lines, separator) for separator in SEPARATORS}
+    separator = max(SEPARATORS, key=lambda separator: _merit(splits[separator]))
+    rows = splits[separator]
+    numeric = _numeric_columns(rows)
+    if not any(numeric):
+        raise InputError("there are no rows of numbers")
+    columns = [index for index, holds in enumerate(numeric) if holds]
+    first = next((i for i, row in enumerate(rows) if _is_data(row, columns)), 0)
+    first += _is_numbered_header(rows[first:])
+    header = _header(rows[:first], columns, separator)
+    # A damaged first row must not pass for a title.
+    after = rows[:first] if header is None else [r for r in rows[:first] if r.line > header.line]
+    damaged = [
+        row for row in after if _count_numbers(row.cells) > 1 and len(row.cells) >= len(columns)
+    ]
+    damaged = [row for row in damaged if not _is_numbered_header([row, *rows[first:]])]
+    head = [row for row in rows if row.line >= (damaged or rows[first:])[0].line]
+    header = header or _commented_header(lines[: head[0].line - 1], separator, len(numeric))
+    names = header and _names(header, len(numeric), separator)
+    numeric += [False] * (len(names or ()) - len(numeric))
+    start = sum(len(line.encode()) for line in lines[: head[0].line - 1])
+    return Layout(
+        separator, decimal or _decimal(head, columns, separator), names, numeric, head, start
+    )
+
+
+def _head(text: bytes) -> list[str]:
+    lines, filled = [], 0
+    for line in io.BytesIO(text):
+        if len(line) > MAX_LINE or b"\0" in line:
+            raise InputError("this is not a table in text")
+        lines.append(line.decode())
+        filled += bool(re.search(r"\w", lines[-1])) and not COMMENT.match(lines[-1])
+        if filled == HEAD_ROWS:
+            break
+    return lines
+
+
+def _split(lines: list[str], separator: str) -> list[Row]:
+    rows: list[Row] = []
+    with suppress(InputError):  # under the right separator, reading the rest reports it
+        rows.extend(rows_of(lines, separator))
+    return rows
+
+
+def _count_numbers(cells: list[str]) -> int:
+    return sum(bool(marks_of(cell)) for cell in cells)
+
+
+def _merit(rows: list[Row]) -> tuple[bool, float]:
+    """Whether the separator splits rows of numbers, and how few digits it leaves in a muddle."""
+    split = [row.cells for row in rows if len(row.cells) > 1 and _count_numbers(row.cells)]
+    if not split:
+        return False, sum(_count_numbers(row.cells) for row in rows)
+    width = Counter(map(len, split)).most_common(1)[0][0]
+    sound = 0.0
+    for cells in split:
+        for cell in cells:
+            if marks_of(cell) or re.search(r"[^\W\d]|\d[-/:]\d", cell):  # a number, word or date
+                sound += sum(map(str.isdigit, cell)) * (1 if len(cells) == width else 0.9)
+    return 2 * len(split) >= sum(bool(_count_numbers(row.cells)) for row in rows), sound
+
+
+def _numeric_columns(rows: list[Row]) -> list[bool]:
+    filled = [row.cells for row in rows if _count_numbers(row.cells)]
+    filled = [cells for cells in filled if _count_numbers(cells) > 1] or filled
+    if not filled:
+        return []
+    width = Counter(map(len, reversed(filled))).most_common(1)[0][0]
+    columns = zip(*(cells for cells in filled if len(cells) == width), strict=True)
+    known = [[cell for cell in column if not is_missing(cell)] for column in columns]
+    return [2 * _count_numbers(cells) >= len(cells) > 0 for cells in known]
+
+
+def _is_data(row: Row, columns: list[int]) -> bool:
+    if len(row.cells) <= columns[-1]:
+        return False
+    cells = [row.cells[column] for column in columns]
+    known = [cell for cell in cells if not is_missing(cell)]
+    return _count_numbers(known) == len(known) and any(cells)
+
+
+def _is_numbered_header(rows: list[Row]) -> bool:
+    """Whether the first row is the 0, 1, 2 that pandas writes over unnamed columns of floats."""
+    cells = [cell for cell in rows[0].cells if cell]
+    is_count = len(cells) > 1 and cells == [str(index) for index in range(len(cells))]
+    below = [cell for row in rows[1:] for cell in row.cells[-len(cells) :]]
+    return is_count and len(below) > 0 and not any(cell.isdigit() for cell in below)
+
+
+def _header(rows: list[Row], columns: list[int], separator: str) -> Row | None:
+    """Of the rows above the data, the one that names most axes, or else most columns."""
+
+    def merit(row: Row) -> tuple[int, int]:
+        axes = {role_of(cell) for cell in row.cells} & {"x", "y", "z"}
+        words = sum(bool(cell) and not marks_of(cell) for cell in row.cells)
+        fits = len(row.cells) > columns[-1] and (
+            separator != SPACES or len(row.cells) == columns[-1] + 1
+        )
+        return len(axes) * (len(axes) > 1), words * (
+            fits and words >= len(columns) - (len(columns) > 2)
+        )
+
+    best = max(rows, key=merit, default=None)
+    return best if best and any(merit(best)) else None
+
+
+def _commented_header(lines: list[str], separator: str, width: int) -> Row | None:
+    """A last comment such as "# x y z" that names the axes."""
+    for line in takewhile(COMMENT.match, filter(str.strip, reversed(lines))):
+        for candidate in (separator, ",", SPACES):
+            for row in _split([COMMENT.sub("", line, count=1)], candidate):
+                cells = _with_units(row.cells)
+                if len(cells) == width and {"x", "y"} <= set(map(role_of, cells)):
+                    return Row(row.line, cells)
+    return None
+
+
+def _with_units(cells: list[str]) -> list[str]:
+    """Joins what splitting "x (m)" at the blank took apart."""
+    names: list[str] = []
+    for cell in cells:
+        if names and cell.startswith(("(", "[")):
+            names[-1] += f" {cell}"
+        else:
+            names.append(cell)
+    return names
+
+
+def _names(header: Row, width: int, separator: str) -> list[str]:
+    names = _with_units(header.cells) if separator == SPACES else header.cells
+    if separator == SPACES and len(names) > width and any(map(role_of, names[width:])):
+        raise InputError(f"line {header.line} has {len(names)} names for {width} columns")
+    return names + [""] * (width - len(names))
+
+
+def _decimal(rows: list[Row], columns: list[int], separator: str) -> str | None:
+    table = [[row.cells[c] for row in rows if c < len(row.cells)] for c in columns]
+    table = [[cell for cell in cells if marks_of(cell)] for cells in table]
+    shown = Counter(
+        marks.pop() for cells in table for cell in cells if len(marks := marks_of(cell)) == 1
+    )
+    if shown:
+        return shown.most_common(1)[0][0]
+    # Every mark has three digits after it, so it may group thousands. It is taken as decimal
+    # only where no plain whole number stands in the same column.
+    marked = [cell for cells in table for cell in cells if "," in cell or "." in cell]
+    mixed = any(0 < sum("," in c or "." in c for c in cells) < len(cells) for cells in table)
+    if all("." in cell for cell in marked) and not (mixed and separator == ";"):
+        return None
+    if all("," in cell for cell in marked) and not mixed and separator == ";":
+        return ","
+    raise InputError(f"{marked[0]!r} may hold a decimal mark or group thousands: give --decimal")

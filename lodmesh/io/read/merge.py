@@ -1,0 +1,149 @@
+"""Several inputs as one set of samples."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from lodmesh.arrays import Array, Floats
+from lodmesh.errors import InputError
+from lodmesh.frame import Frame
+from lodmesh.io.read.guards import BYTES_PER_CELL, require_memory
+from lodmesh.parts import Part
+from lodmesh.prepare.kinds import GROUND
+from lodmesh.prepare.selection import noted
+from lodmesh.samples import Grid, Samples
+
+# What stands in where only some inputs have the field. Unclassified points beside lidar count.
+_FILLS = {"colors": 255, "weights": 1.0, "classes": GROUND, "withheld": False}
+
+
+def merged(sets: dict[str, Samples]) -> Samples:
+    """The samples of the named files, in the frame of the first that has a projected CRS."""
+    if len(sets) == 1:
+        return next(iter(sets.values()))
+    if len({_is_volume(samples) for samples in sets.values()}) > 1:
+        raise InputError("a volume cannot be merged with terrain or a surface")
+    leader = max(sets.values(), key=lambda s: (bool(s.crs), s.frame.units not in (None, "degree")))
+    pieces = [_in_frame_of(leader, samples, name) for name, samples in sets.items()]
+    has_ground = [(s.classes == GROUND).any() for s in pieces if s.classes is not None]
+    if any(has_ground) and not all(has_ground):
+        pieces[0] = noted(pieces[0], "Some inputs have no ground class; --classes all uses them.")
+    if grid := _mosaic([samples.grid for samples in pieces]):
+        return replace(pieces[0], grid=grid, **_accounts(pieces))
+    require_memory(sum(map(len, pieces)))
+    return joined([_scattered(samples) for samples in pieces])
+
+
+def joined(pieces: list[Samples]) -> Samples:
+    """Scattered pieces in one frame, end to end."""
+    if len(pieces) == 1:
+        return pieces[0]
+    fields = _accounts(pieces)
+    sizes = [len(piece) for piece in pieces]
+    for name in ("scattered", "values", "normals", *_FILLS):
+        fields[name] = _end_to_end([getattr(p, name) for p in pieces], sizes, _FILLS.get(name))
+    if any(piece.faces is not None for piece in pieces):
+        fields |= _faces(pieces)
+    kinds = {piece.kind for piece in pieces} - {None}
+    return Samples(frame=pieces[0].frame, kind=kinds.pop() if len(kinds) == 1 else None, **fields)
+
+
+def _accounts(pieces: list[Samples]) -> dict[str, Any]:
+    return {
+        "left_out": dict(sum((Counter(piece.left_out) for piece in pieces), Counter[str]())),
+        "notes": tuple(dict.fromkeys(note for piece in pieces for note in piece.notes)),
+    }
+
+
+def _end_to_end(arrays: list[Array | None], sizes: list[int], fill: float | None) -> Array | None:
+    """None if no piece has the field, or if some lack it and there is no `fill`."""
+    present = [array for array in arrays if array is not None]
+    if not present or (fill is None and len(present) < len(arrays)):
+        return None
+    shape = max(array.shape[1:] for array in present)
+    whole = np.full((sum(sizes), *shape), fill or 0, present[0].dtype)
+    for array, end in zip(arrays, np.cumsum(sizes), strict=True):
+        if array is not None:  # RGB beside RGBA leaves the alpha opaque
+            whole[(slice(end - len(array), end), *map(slice, array.shape[1:]))] = array
+    return whole
+
+
+def _faces(pieces: list[Samples]) -> dict[str, Any]:
+    faces, numbers, parts, start = [], [], list[Part](), 0
+    for piece in pieces:
+        if piece.faces is None:
+            raise InputError("a mesh cannot be merged with points that have no faces")
+        faces.append(piece.faces + start)
+        own = np.zeros(len(piece.faces), np.int32) if piece.face_parts is None else piece.face_parts
+        numbers.append(own + len(parts))
+        parts += piece.parts or [Part()]
+        start += len(piece)
+    uv = _end_to_end([piece.uv for piece in pieces], list(map(len, faces)), 0.0)
+    fields = {"faces": np.concatenate(faces), "uv": uv}
+    if any(piece.parts for piece in pieces):
+        return fields | {"face_parts": np.concatenate(numbers), "parts": tuple(parts)}
+    return fields
+
+
+def _is_volume(samples: Samples) -> bool:
+    return samples.values is not None or samples.kind == "volume"
+
+
+def _scattered(samples: Samples) -> Samples:
+    if (grid := samples.grid) is None:
+        return samples
+    values = grid.data[grid.valid()].astype(float) if grid.data.ndim == 3 else None
+    return replace(samples, scattered=grid.points(), grid=None, values=values)
+
+
+def _in_frame_of(leader: Samples, samples: Samples, name: str) -> Samples:
+    own, target = samples.frame, leader.frame
+    if own == target:
+        return samples
+    if own.crs and target.crs:
+        from lodmesh.prepare.crs import name_of, reprojected
+
+        return noted(reprojected(samples, target), f"Reprojected {name} to {name_of(target)}.")
+    if any(a and b and a != b for a, b in zip(_axes(own), _axes(target), strict=True)):
+        raise InputError(f"{name} has other units or another up axis than the other inputs")
+    if target.crs:
+        (low, high), (other_low, other_high) = _box(leader), _box(samples)
+        if np.maximum(low - other_high, other_low - high).max() > (high - low).max():
+            raise InputError(f"{name} has no CRS and lies far from the inputs that have one")
+        samples = noted(samples, f"{name} has no CRS; it is taken to be in that of the others.")
+    return replace(samples, frame=target)
+
+
+def _axes(frame: Frame) -> tuple[str | None, ...]:
+    return frame.units, frame.z_units, frame.up
+
+
+def _box(samples: Samples) -> tuple[Floats, Floats]:
+    plan = _scattered(samples).points[:, :2]
+    return plan.min(axis=0), plan.max(axis=0)
+
+
+def _mosaic(maybe_grids: list[Grid | None]) -> Grid | None:
+    """One raster, if all are tiles of one lattice. Where tiles overlap, the first counts."""
+    grids = [grid for grid in maybe_grids if grid is not None and grid.data.ndim == 2]
+    if len(grids) < len(maybe_grids):
+        return None
+    steps, origin = grids[0].affine[:, :2], grids[0].affine[:, 2]
+    shapes = np.array([grid.data.shape for grid in grids])
+    corners = np.array([np.linalg.solve(steps, grid.affine[:, 2] - origin) for grid in grids])
+    drift = max(np.abs(np.linalg.solve(steps, g.affine[:, :2]) - np.eye(2)).max() for g in grids)
+    if max(np.abs(corners - corners.round()).max(), drift * shapes.max()) > 1e-3:
+        return None
+    first = corners.round().min(axis=0)
+    corners = (corners.round() - first).astype(int)
+    shape = (corners + shapes).max(axis=0)
+    if shape.prod(dtype=float) > 4 * shapes.prod(axis=1).sum():  # far apart, points take less room
+        return None
+    require_memory(int(shape.prod()), BYTES_PER_CELL)
+    data = np.full(shape, np.nan, np.result_type(np.float32, *(grid.data.dtype for grid in grids)))
+    for grid, (row, column) in zip(grids[::-1], corners[::-1], strict=True):
+        window = data[row : row + grid.data.shape[0], column : column + grid.data.shape[1]]
+        np.copyto(window, grid.data, where=grid.valid())
+    return Grid(data, np.column_stack([steps, origin + steps @ first]))

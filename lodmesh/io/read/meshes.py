@@ -1,0 +1,69 @@
+"""STL, through trimesh, and OFF."""
+
+import io
+import re
+from pathlib import Path
+
+import numpy as np
+
+from lodmesh.errors import InputError
+from lodmesh.io.read.fields import as_colors, finite
+from lodmesh.io.read.guards import require_memory, require_whole
+from lodmesh.io.read.options import ReadOptions
+from lodmesh.io.read.polygons import triangulated
+from lodmesh.io.read.text import utf8
+from lodmesh.samples import Samples
+
+
+def read_stl(path: Path, options: ReadOptions) -> Samples:
+    from trimesh.exchange import stl
+
+    size = path.stat().st_size
+    require_memory(size // 50 * 3)
+    with path.open("rb") as file:
+        head = file.read(512)
+        file.seek(0)
+        promised = int.from_bytes(head[80:84], "little")
+        if size == 84 + 50 * promised or b"\0" in head:
+            require_whole(size, 84 + 50 * promised, "bytes")
+            loaded = stl.load_stl_binary(file)
+        else:
+            text = file.read().lower()
+            promised = text.count(b"endfacet")
+            if b"endsolid" not in text[-1024:].rpartition(b"endfacet")[2]:
+                raise InputError("the file is truncated, or is not an STL file")
+            loaded = stl.load_stl_ascii(io.BytesIO(text))
+    solids = loaded["geometry"].values() if "geometry" in loaded else [loaded]
+    points = np.concatenate([np.empty((0, 3)), *(solid["vertices"] for solid in solids)])
+    require_whole(len(points) // 3, promised, "triangles")
+    return finite(Samples(points, faces=np.arange(len(points), dtype=np.int32).reshape(-1, 3)))
+
+
+def read_off(path: Path, options: ReadOptions) -> Samples:
+    require_memory(path.stat().st_size // 10)
+    text = re.sub(rb"#.*", b"", utf8(path.read_bytes()))
+    header = re.match(rb"\s*(ST)?(C)?(N)?OFF\s*(\d+)\s+(\d+).*", text)
+    if not header:
+        raise InputError("this is not a 3D OFF file in text")
+    count, lines = int(header[4]), list(filter(bytes.strip, text[header.end() :].split(b"\n")))
+    require_whole(len(lines), count + int(header[5]), "vertices and faces")
+    if not count:
+        raise InputError("the file has no vertices")
+    rows = np.loadtxt(lines[:count], ndmin=2)
+    points = np.ascontiguousarray(rows[:, [0, 1, 2]])
+    # A face's line may end with a colour.
+    rings = [words[1 : int(words[0]) + 1] for words in map(bytes.split, lines[count:])]
+    sizes = np.array([int(line.split(None, 1)[0]) for line in lines[count:]], np.int64)
+    corners = np.array([int(word) for ring in rings for word in ring], np.int64)
+    require_whole(len(corners), int(sizes.sum()), "face corners")
+    faces, _ = triangulated(points, corners, sizes)
+    channels = rows[:, 6 if header[3] else 3 : -2 if header[1] else None]
+    return finite(
+        Samples(
+            points,
+            colors=as_colors(channels[:, :4]) if header[2] and channels.shape[1] > 2 else None,
+            normals=np.ascontiguousarray(rows[:, [3, 4, 5]]) if header[3] else None,
+            faces=faces,
+            uv=rows[:, -2:][faces] if header[1] else None,
+        )
+    )

@@ -1,0 +1,28 @@
+"""Puts a piece of a scene where its node says."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lodmesh.arrays import Floats
+from lodmesh.errors import InputError
+from lodmesh.samples import Samples
+
+
+def placed(piece: Samples, matrix: Floats) -> Samples:
+    """The piece with the 4 x 4 matrix applied, and recorded on its parts."""
+    if np.array_equal(matrix, np.eye(4)):
+        return piece
+    linear = matrix[:3, :3]
+    if not np.isfinite(matrix).all() or not (volume := np.linalg.det(linear)):
+        raise InputError("a node's transform flattens its mesh or is not finite")
+    normals, faces, uv = piece.normals, piece.faces, piece.uv
+    if normals is not None:
+        normals = normals @ np.linalg.inv(linear)
+        normals /= np.linalg.norm(normals, axis=1, keepdims=True).clip(min=1e-300)
+    if volume < 0:  # a mirror turns the faces inside out
+        faces = None if faces is None else faces[:, ::-1].copy()
+        uv = None if uv is None else uv[:, ::-1].copy()
+    parts = tuple(replace(part, transform=tuple(matrix.ravel().tolist())) for part in piece.parts)
+    points = piece.points @ linear.T + matrix[:3, 3]
+    return replace(piece, scattered=points, normals=normals, faces=faces, uv=uv, parts=parts)

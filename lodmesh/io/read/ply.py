@@ -1,0 +1,202 @@
+"""PLY in its three encodings. Binary elements are viewed in place as NumPy records."""
+
+import re
+from dataclasses import dataclass, field, replace
+from itertools import islice
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
+
+from lodmesh.arrays import Array
+from lodmesh.errors import InputError
+from lodmesh.io.read.fields import as_colors, from_fields, stacked
+from lodmesh.io.read.guards import require_memory, require_whole
+from lodmesh.io.read.options import ReadOptions
+from lodmesh.io.read.polygons import triangulated
+from lodmesh.io.read.textures import Companions, textured, web_image
+from lodmesh.parts import Part
+from lodmesh.samples import Samples
+
+_TYPES = {"char": "i1", "uchar": "u1", "short": "i2", "ushort": "u2", "int": "i4", "uint": "u4"}
+_TYPES |= {"float": "f4", "double": "f8"}
+_BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
+_UV_NAMES = (("s", "t"), ("u", "v"), ("texture_u", "texture_v"))
+
+
+class Property(NamedTuple):
+    name: str
+    dtype: np.dtype[Any]
+    size_dtype: np.dtype[Any] | None  # of a list's length
+
+
+@dataclass
+class Element:
+    count: int
+    properties: list[Property] = field(default_factory=list)
+    data: dict[str, Array] = field(default_factory=dict)  # a list's items follow one another
+    sizes: dict[str, Array] = field(default_factory=dict)  # the lengths of each list
+
+
+def read_ply(path: Path, options: ReadOptions) -> Samples:
+    with path.open("rb") as file:
+        is_text, elements, comments = _header(file)
+        if "vertex" not in elements:
+            raise InputError("the file has no vertices")
+        if "tristrips" in elements:
+            raise InputError("triangle strips are not read; save the mesh with plain faces")
+        require_memory(sum(element.count for element in elements.values()))
+        body = np.empty(0, np.uint8) if is_text else np.fromfile(file, np.uint8)
+        for name, element in elements.items():
+            if element.count and is_text:
+                _load_text(element, name, file)
+            elif element.count:
+                body = body[_load(element, name, body) :]
+        if (file.read() + body.tobytes()).strip(b" \t\r\n\0\x1a"):
+            raise InputError("the file is damaged: it holds more than its header promises")
+    vertices, faces = elements["vertex"], elements.get("face")
+    if not vertices.count:
+        raise InputError("the file has no vertices")
+    if faces is None or not faces.count:
+        return from_fields(vertices.data, options)
+    return _mesh(vertices.data, faces, _parts(path, comments), options)
+
+
+def _header(file: BinaryIO) -> tuple[bool, dict[str, Element], list[str]]:
+    if file.readline(16).strip().lower() != b"ply":
+        raise InputError("this is not a PLY file")
+    elements: dict[str, Element] = {}
+    encoding, comments, properties = "", [], []
+
+    def dtype(name: str) -> np.dtype[Any]:
+        if name not in _TYPES and not re.fullmatch(r"u?int(8|16|32|64)|float(32|64)", name):
+            raise InputError(f"the header has the unknown type {name!r}")
+        return np.dtype(_TYPES.get(name, name)).newbyteorder(_BYTE_ORDERS[encoding])  # type: ignore[call-overload,no-any-return]
+
+    while line := file.readline(65_536).decode(errors="replace"):
+        match line.split():
+            case ["end_header"]:
+                return encoding == "ascii", elements, comments
+            case ["format", encoding, _]:
+                pass
+            case ["element", name, count] if count.isdigit():
+                elements[name] = Element(int(count), properties := list[Property]())
+            case ["property", "list", size, item, name]:
+                properties.append(Property(name, dtype(item), dtype(size)))
+            case ["property", item, name]:
+                properties.append(Property(name, dtype(item), None))
+            case ["element" | "property", *_]:
+                raise InputError(f"the header has the bad line {line.strip()[:60]!r}")
+            case _:
+                comments.append(line)
+    raise InputError("the file is truncated: its header has no end")
+
+
+def _load_text(element: Element, name: str, file: BinaryIO) -> None:
+    """Parsed into doubles, which then are laid out just as a binary element is."""
+    lines = list(islice(filter(bytes.strip, file), element.count))
+    require_whole(len(lines), element.count, f"{name} lines")
+    numbers = np.fromstring(b" ".join(lines), sep=" ")
+    double, declared = numbers.dtype, element.properties
+    element.properties = [Property(p.name, double, p.size_dtype and double) for p in declared]
+    if _load(element, name, numbers.view(np.uint8)) != numbers.nbytes:
+        raise InputError(f"the {name} lines hold more numbers than the header lists")
+    for item in declared:
+        if item.dtype.kind != "f":
+            element.data[item.name] = element.data[item.name].astype(np.int64)
+
+
+def _load(element: Element, name: str, body: Array) -> int:
+    """Fill in the element from the start of `body`, and return how many bytes it takes."""
+    layout: list[Any] = []
+    first = iter(_walk(element, name, body, 1)[0][0])
+    for item in element.properties:
+        _, size = next(first)
+        if item.size_dtype:
+            layout.append((f"{item.name} size", item.size_dtype))
+        layout.append((item.name, item.dtype, (size,) if item.size_dtype else ()))
+    record = np.dtype(layout)
+    end = record.itemsize * element.count
+    lists = [item.name for item in element.properties if item.size_dtype]
+    if not lists:
+        require_whole(min(end, len(body)), end, f"bytes of {name} data")
+    if end <= len(body):
+        records = body[:end].view(record)
+        element.sizes = {name: records[f"{name} size"] for name in lists}
+        if all((sizes == sizes[0]).all() for sizes in element.sizes.values()):
+            element.data = {p.name: records[p.name].reshape(-1) for p in element.properties}
+            return end
+    return _load_ragged(element, name, body)
+
+
+def _load_ragged(element: Element, name: str, body: Array) -> int:
+    rows, end = _walk(element, name, body, element.count)
+    for item, (starts, sizes) in zip(
+        element.properties, np.transpose(rows, (1, 2, 0)), strict=True
+    ):
+        lengths = sizes * item.dtype.itemsize
+        places = np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(
+            lengths.sum()
+        )
+        element.data[item.name], element.sizes[item.name] = body[places].view(item.dtype), sizes
+    return end
+
+
+def _walk(element: Element, name: str, body: Array, count: int) -> tuple[list[Any], int]:
+    """The offset and item count of each property in the first `count` rows, and their end."""
+    rows, offset = [], 0
+    for _ in range(count):
+        row = []
+        for item in element.properties:
+            size = 1
+            if item.size_dtype:
+                fits = offset + item.size_dtype.itemsize <= len(body)
+                size = int(np.frombuffer(body, item.size_dtype, 1, offset)[0]) if fits else -1
+                offset += item.size_dtype.itemsize
+            row.append((offset, size))
+            offset += size * item.dtype.itemsize
+            if size < 0 or offset > len(body):
+                raise InputError(f"the file is truncated or damaged in its {name} data")
+        rows.append(row)
+    return rows, offset
+
+
+def _parts(path: Path, comments: list[str]) -> dict[str, Any]:
+    """One part for each texture that the header names, as MeshLab writes them."""
+    files, parts = Companions(path), []
+    for name in re.findall(r"(?i)comment +TextureFile +(.+)", "".join(comments)):
+        image = files.read(name)
+        parts.append(Part(material=textured(web_image(image)) if image else None))
+    return {"parts": tuple(parts), "notes": tuple(files.notes)}
+
+
+def _mesh(
+    vertices: dict[str, Array], polygons: Element, more: dict[str, Any], options: ReadOptions
+) -> Samples:
+    key = "vertex_indices" if "vertex_indices" in polygons.sizes else "vertex_index"
+    if key not in polygons.sizes:
+        raise InputError("the faces have no list of vertex indices")
+    corners, sizes = polygons.data[key], polygons.sizes[key].astype(np.int64)
+    faces, places = triangulated(stacked([vertices[axis] for axis in "xyz"]), corners, sizes)
+    counts = np.maximum(sizes - 2, 0)
+    if "texcoord" in polygons.sizes:
+        uv = np.zeros((len(corners), 2))  # a face may have none
+        uv[np.repeat(polygons.sizes["texcoord"] > 0, sizes)] = polygons.data["texcoord"].reshape(
+            -1, 2
+        )
+        more["uv"] = uv[places].reshape(-1, 3, 2)
+    elif names := next((names for names in _UV_NAMES if vertices.keys() >= set(names)), None):
+        more["uv"] = stacked([vertices[name] for name in names])[faces]
+    if more["parts"]:
+        numbers = polygons.data.get("texnumber", np.zeros(len(sizes))).clip(
+            0, len(more["parts"]) - 1
+        )
+        more["face_parts"] = np.repeat(numbers, counts).astype(np.int32)
+    samples = from_fields(vertices, options, faces=faces, **more)
+    if samples.colors is None and "red" in polygons.data and samples.faces is faces:
+        channels = np.column_stack([polygons.data[name] for name in ("red", "green", "blue")])
+        if (colors := as_colors(channels)) is not None:
+            at_vertices = np.zeros((len(samples), 3), np.uint8)
+            at_vertices[faces] = np.repeat(colors, counts, axis=0)[:, None]
+            return replace(samples, colors=at_vertices)
+    return samples

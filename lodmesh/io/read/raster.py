@@ -1,0 +1,167 @@
+"""Elevation rasters, through a listed set of GDAL's drivers, none of which uses the network."""
+
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+import rasterio
+from rasterio.enums import ColorInterp, MaskFlags
+
+from lodmesh.arrays import Array, Floats, Mask
+from lodmesh.errors import InputError
+from lodmesh.frame import Frame
+from lodmesh.io.read.fields import chosen_band
+from lodmesh.io.read.guards import BYTES_PER_CELL, note_opened, reading, require_memory
+from lodmesh.io.read.heights import decoded, rescaled, terrain_of
+from lodmesh.io.read.options import ReadOptions
+from lodmesh.io.read.units import unit_called
+from lodmesh.samples import Samples
+
+DRIVERS = "GTiff AAIGrid GRASSASCIIGrid SRTMHGT USGSDEM DTED HFA EHdr BT GSAG GSBG GS7BG PNG JPEG"
+
+_SETTINGS = {
+    "GDAL_VRT_ENABLE_PYTHON": "NO",
+    # Should anything slip past `_check_local`: no remote file is allowed, and no such proxy exists.
+    "CPL_VSIL_CURL_ALLOWED_FILENAME": "none",
+    "GDAL_HTTP_PROXY": "none://none",
+    "GDAL_HTTPS_PROXY": "none://none",
+    # The faster ways of these drivers fill in what a truncated file lacks.
+    "GDAL_PNG_WHOLE_IMAGE_OPTIM": "NO",
+    "GDAL_ONE_BIG_READ": "NO",
+    "GDAL_CACHEMAX": 64 << 20,  # each block is read once
+}
+_DESCRIPTION = re.compile(rb"<(VRTDataset|GDAL_WM|WCS_GDAL|GDALTileIndex|MRF_META)", re.IGNORECASE)
+
+
+def read_raster(path: Path, options: ReadOptions) -> Samples:
+    with _local(path) as raster:
+        require_memory(raster.width * raster.height, BYTES_PER_CELL)
+        is_picture = raster.dtypes[0] == "uint8" and (raster.count > 2 or raster.driver == "PNG")
+        reader = _picture if is_picture and options.band is None else _band
+        heights, void, height_units = reader(raster, options)
+        return terrain_of(heights, void, _affine(raster), _frame(raster, height_units), options)
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[Any]:
+    """The rasterio dataset of a local raster or photo. Errors inside the block name the file."""
+    with reading(path), _local(path) as raster:
+        yield raster
+
+
+@contextmanager
+def _local(path: Path) -> Iterator[Any]:
+    with warnings.catch_warnings(), rasterio.Env(**_SETTINGS):
+        warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
+        _check_local(path.absolute(), {})
+        with _open(path.absolute()) as raster:
+            yield raster
+
+
+def _open(path: Path) -> Any:
+    drivers = ["VRT"] if path.suffix.lower() == ".vrt" else DRIVERS.split()
+    raster = rasterio.io.DatasetReader(path, driver=drivers)
+    note_opened(*map(Path, raster.files))
+    return raster
+
+
+def _band(raster: Any, options: ReadOptions) -> tuple[Array, Mask | None, str | None]:
+    if options.encoding not in (None, "gray"):
+        raise InputError(f"--encoding {options.encoding} needs three 8-bit bands")
+    index = chosen_band(
+        raster.count - raster.colorinterp.count(ColorInterp.alpha), options, "bands"
+    )
+    heights = raster.read(index + 1)
+    void = _void(raster, index, heights)
+    if (raster.scales[index], raster.offsets[index]) != (1, 0):
+        if options.nodata is not None:  # which is given as it is stored
+            void = (heights == options.nodata) | (False if void is None else void)
+        heights = rescaled(heights, raster.scales[index], raster.offsets[index])
+    return heights, void, unit_called(raster.units[index] or "")
+
+
+def _picture(raster: Any, options: ReadOptions) -> tuple[Array, Mask | None, str | None]:
+    if raster.count > 2:
+        rgb = raster.read((1, 2, 3))
+    elif raster.colorinterp[0] == ColorInterp.palette:
+        palette = np.array(list(raster.colormap(1).values()), np.uint8)
+        rgb = palette[:, :3].T[:, raster.read(1)]
+    else:
+        rgb = np.broadcast_to(raster.read(1), (3, *raster.shape))
+    void = None if MaskFlags.all_valid in raster.mask_flag_enums[0] else raster.dataset_mask() == 0
+    return decoded(rgb, void, options.encoding), void, None if options.encoding == "gray" else "m"
+
+
+def _void(raster: Any, index: int, heights: Array) -> Mask | None:
+    nodata, flags = raster.nodatavals[index], raster.mask_flag_enums[index]
+    void = None if nodata is None or np.isnan(nodata) else heights == nodata
+    if MaskFlags.per_dataset in flags or not flags:
+        masked = raster.read_masks(index + 1) == 0
+        return np.asarray(masked if void is None else masked | void)
+    return void
+
+
+def _affine(raster: Any) -> Floats | None:
+    """From (row, column, 1) to the centre of that cell."""
+    if raster.transform.is_identity:
+        if raster.gcps[0] or raster.rpcs:
+            raise InputError("the raster is placed by control points; warp it to a grid first")
+        return None
+    a, b, c, d, e, f = raster.transform[:6]
+    return np.array([[b, a, c + (a + b) / 2], [e, d, f + (d + e) / 2]])
+
+
+def _frame(raster: Any, height_units: str | None) -> Frame:
+    if not raster.crs or raster.transform.is_identity:
+        return Frame(units=height_units, up="z")
+    from lodmesh.prepare.crs import frame_of
+
+    return frame_of(raster.crs.to_wkt(), height_units)
+
+
+def _check_local(path: Path, seen: dict[Path, bool]) -> None:
+    """Vet the files that the raster draws on, which GDAL would open with any driver."""
+    if path in seen:
+        if not seen[path]:
+            raise InputError("the VRT includes itself")
+        return
+    seen[path] = False
+    beside = [Path(f"{path}{suffix}") for suffix in (".msk", ".MSK", ".ovr", ".OVR")]
+    parts = [file for file in beside if file.exists()]
+    if path.suffix.lower() == ".vrt":
+        parts += _vrt_sources(path)
+    else:
+        with path.open("rb") as file:
+            if _DESCRIPTION.search(file.read(1024)):
+                raise InputError(f"{path.name} describes other data, which only a .vrt may do")
+    for part in parts:
+        _check_local(part, seen)
+        _open(part).close()
+    seen[path] = True
+
+
+def _vrt_sources(path: Path) -> list[Path]:
+    sources = []
+    text = path.read_bytes()
+    if re.search(rb"<!(?!--)", text):
+        raise InputError("a VRT may not hold XML declarations or CDATA")
+    for element in ElementTree.fromstring(text).iter():
+        # GDAL ignores letter case and namespaces, and takes an attribute for a child element.
+        tag = element.tag.rpartition("}")[2].lower()
+        attributes = {name.lower(): value for name, value in element.attrib.items()}
+        kind = attributes.get("subclass", "VRTSourcedRasterBand")
+        if kind != "VRTSourcedRasterBand" or tag in ("subclass", "openoptions", "sourcedataset"):
+            raise InputError("only a plain mosaic is read, not a warped, derived or raw VRT")
+        name = attributes.get("sourcefilename", element.text or "")
+        if tag == "sourcefilename" or "sourcefilename" in attributes:
+            source = path.parent / name if attributes.get("relativetovrt") == "1" else Path(name)
+            is_special = re.search(r"^(/vsi|[/\\]{2})|<|..:", name) or len(element)
+            if is_special or not source.is_file():
+                raise InputError(f"the VRT's source {name[:80]!r} is not a local file")
+            sources.append(source.resolve())
+    return sources

@@ -1,0 +1,57 @@
+"""What the names in a table's header mean."""
+
+import re
+
+from lodmesh.io.read.units import unit_called
+
+LONGITUDES = ("lon", "long", "lng", "longitude")
+LATITUDES = ("lat", "latitude")
+DEPTHS = ("depth", "sounding")
+
+# The names of each role. Where a table has two of them, the earlier counts.
+NAMES = {
+    "x": ("x", "easting", "eastings", "east", "rechtswert", "e", *LONGITUDES),
+    "y": ("y", "northing", "northings", "north", "hochwert", "n", *LATITUDES),
+    "z": (
+        "z",
+        "elevation",
+        "elev",
+        "height",
+        "altitude",
+        "alt",
+        "level",
+        "rl",
+        "el",
+        "h",
+        "bathymetry",
+        *DEPTHS,
+    ),
+    "red": ("red", "r"),
+    "green": ("green", "g"),
+    "blue": ("blue", "b"),
+    "nx": ("nx", "normalx"),
+    "ny": ("ny", "normaly"),
+    "nz": ("nz", "normalz"),
+    "weight": ("weight", "weights"),
+}
+_FILLER = re.compile(r"coord\w*|point|pos|position|utm|deg|degrees|dd|decimal|wgs|wgs84|84|in")
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"us.?ft|ft.?us|[^\W_]+", name.lower())
+
+
+def plain_name(name: str) -> str:
+    """ "easting" for "Easting (m)", and "x" for "POINT_X"."""
+    words = _words(re.sub(r"[(\[].*", "", name))
+    core = "".join(word for word in words if not _FILLER.fullmatch(word) and not unit_called(word))
+    return re.sub(r"(?<=^[xyz])coord\w*|^(decimal|coord|point|pos)(?=[xyz]$|l)", "", core)
+
+
+def role_of(name: str) -> str | None:
+    plain = plain_name(name)
+    return next((role for role, names in NAMES.items() if plain in names), None)
+
+
+def unit_in(name: str) -> str | None:
+    return next(filter(None, map(unit_called, _words(name)[1:])), None)

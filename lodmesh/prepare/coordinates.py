@@ -1,0 +1,61 @@
+"""The frame that the user declares, and the frame of the output."""
+
+from dataclasses import replace
+
+from lodmesh.errors import InputError
+from lodmesh.frame import METRES_PER_UNIT, Frame
+from lodmesh.options import Options
+from lodmesh.prepare.selection import noted
+from lodmesh.samples import Samples
+
+METRES_PER_DEGREE = 111_195.0  # along a meridian
+
+
+def declared(samples: Samples, options: Options) -> Samples:
+    """The samples with the frame that `crs`, `units` and `up` give them."""
+    frame = samples.frame
+    if options.crs is not None:
+        from lodmesh.prepare.crs import frame_of
+
+        frame = frame_of(options.crs, frame.height_units)
+        if samples.crs not in (None, frame.crs):
+            samples = noted(samples, "--crs replaces the input's own CRS; --to-crs reprojects.")
+    if options.units is not None:
+        if options.units not in METRES_PER_UNIT:
+            known = ", ".join(METRES_PER_UNIT)
+            raise InputError(f"units must be one of {known}, not {options.units!r}")
+        if frame.crs:  # which fixes the units of x and y
+            differ = options.units != frame.units
+            frame = replace(frame, height_units=options.units if differ else None)
+        else:
+            frame = replace(frame, units=options.units)
+    if options.up is not None:
+        is_map = frame.crs or (samples.grid is not None and samples.grid.data.ndim == 2)
+        if options.up not in (("z",) if is_map else ("y", "z")):
+            raise InputError(f"up must be z, or y for a model that is no map; not {options.up!r}")
+        frame = replace(frame, up=options.up)
+    return replace(samples, frame=frame)
+
+
+def in_output_frame(samples: Samples, to_crs: str | None) -> Samples:
+    """Reprojected if that was asked for, or if the samples are in degrees."""
+    if to_crs is None and samples.frame.units != "degree":
+        return samples
+    if samples.crs is None:
+        raise InputError("the input has no CRS to project from: name it with --crs")
+    from lodmesh.prepare import crs
+
+    if to_crs is None:
+        return crs.projected_locally(samples)
+    target = crs.frame_of(to_crs)
+    if target.units == "degree":
+        raise InputError(f"--to-crs needs a projected CRS, and {to_crs} is in degrees")
+    return noted(crs.reprojected(samples, target), f"Reprojected to {crs.name_of(target)}.")
+
+
+def height_units_per_unit(frame: Frame) -> float:
+    """The length of one unit of x or y in the units of z; 1 if either is unknown."""
+    metres = METRES_PER_UNIT | {"degree": METRES_PER_DEGREE}
+    if frame.units is None or frame.z_units is None:
+        return 1.0
+    return metres[frame.units] / metres[frame.z_units]

@@ -1,0 +1,87 @@
+"""The rules of `kind="auto"`, and what each kind needs of its samples."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from lodmesh.arrays import Floats
+from lodmesh.errors import InputError
+from lodmesh.prepare.probe import probe
+from lodmesh.samples import Kind, Samples
+
+GROUND = 2  # the ASPRS class
+
+
+def guess_kind(samples: Samples) -> tuple[Kind, str | None]:
+    """The kind, and the reason where the source leaves room for doubt."""
+    if samples.kind:
+        return samples.kind, None
+    if samples.grid is not None:
+        return "volume" if samples.grid.data.ndim == 3 else "terrain", None
+    if samples.values is not None:
+        return "volume", None
+    if samples.faces is not None:
+        return "surface", None
+    if has_map_coordinates(samples):
+        return "terrain", "the points have map coordinates"
+    if samples.classes is not None and (samples.classes == GROUND).any():
+        return "terrain", "the points have a ground class"
+    if samples.normals is not None:
+        return "surface", "the points have normals"
+    points = probe(samples.points, 700)
+    if _is_height_field(_z_up(points) if samples.frame.up == "y" else points):
+        return "terrain", "the points have one height at each position"
+    return "surface", "the points lie above one another"
+
+
+def has_map_coordinates(samples: Samples) -> bool:
+    """Whether there is a CRS, or the points lie as far from the origin as only a map's do."""
+    if samples.crs:
+        return True
+    low, high = np.quantile(probe(samples.points, 200)[:, :2], [0.25, 0.75], axis=0)
+    offset = np.abs(low + high).max() / 2
+    return bool(offset > 50_000 and offset > 3 * (high - low).max())
+
+
+def _is_height_field(points: Floats) -> bool:
+    """Whether neighbours in the plan are, with few exceptions, neighbours in height too."""
+    x, y, z = points.T
+    distances = np.square(x - x[:, None]) + np.square(y - y[:, None])
+    np.fill_diagonal(distances, np.inf)
+    steps = np.abs(z - z[distances.argmin(axis=1)])
+    span = np.ptp(np.quantile(z, [0.01, 0.99]))
+    # The fewer the points, the larger the step that an ordinary slope makes between them.
+    return bool(np.mean(steps > span * max(0.15, 4 / len(z) ** 0.5)) < 0.1)
+
+
+def shaped_as(kind: Kind, samples: Samples) -> Samples:
+    """The samples with just what that kind's mesher takes."""
+    grid = samples.grid
+    is_voxels = grid is not None and grid.data.ndim == 3
+    if kind == "volume":
+        if not is_voxels and samples.values is None:
+            raise InputError("a volume needs a value at each point: name its column with --value")
+        if grid is not None and min(grid.data.shape) == 1:
+            raise InputError("the volume is a single slice, so it has no tetrahedra")
+        return replace(samples, faces=None, uv=None, face_parts=None, parts=())
+    if is_voxels:
+        raise InputError(f"a 3D grid is a volume, not a {kind}; --iso gives a surface of it")
+    if kind == "surface":
+        return replace(samples, scattered=samples.points, grid=None, values=None)
+    if samples.frame.up == "y" and grid is None:
+        samples = replace(samples, scattered=_z_up(samples.points))
+    frame = replace(samples.frame, up="z")
+    return replace(
+        samples,
+        values=None,
+        normals=None,
+        faces=None,
+        uv=None,
+        face_parts=None,
+        parts=(),
+        frame=frame,
+    )
+
+
+def _z_up(points: Floats) -> Floats:
+    return np.column_stack([points[:, 0], -points[:, 2], points[:, 1]])

@@ -1,0 +1,220 @@
+"""Heights that are not the ground's: undeclared nodata markers and wild returns.
+
+One pass takes the extremes of coarse cells. Clean terrain costs no more than that; only the
+samples that stand out from their cell are compared with their neighbours.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from lodmesh.arrays import Array, Floats, Longs, Mask
+from lodmesh.jit import kernel
+from lodmesh.prepare.coordinates import height_units_per_unit
+from lodmesh.prepare.probe import probe
+from lodmesh.prepare.selection import Selection
+from lodmesh.samples import Grid, Samples
+
+# Each marker, and how close to it real heights may come before it is taken for one of them.
+MARKERS = {-999: 0.9, -9999: 0.9, 9999: 0.9, -32767: 0.5, -32768: 0.5, 32767: 0.5, 65535: 0.5}
+MARKERS |= {-99999: 0.9, 99999: 0.9, -999999: 0.9, 999999: 0.9}
+HUGE = 1e30
+
+NEIGHBOURS = 24
+TRIMMED = 3  # at each end of the neighbours' heights, since wild returns come in company
+RANGES_BEYOND = 10
+PROBES = 8192
+BAND_ROWS = 64
+POINTS_PER_CELL = 128
+BATCH = 65_536
+
+
+def drop_false_heights(selection: Selection, keep_outliers: bool) -> None:
+    survey = _survey(selection.samples)
+    if any(end in MARKERS or abs(end) >= HUGE for end in survey.extremes):
+        selection.keep(_unmarked(_heights(selection.samples)), "nodata")
+        survey = _survey(selection.samples)
+    if keep_outliers:
+        return
+    wild = [
+        suspects[_is_wild(rises, distances, survey.threshold)]
+        for suspects, rises, distances in survey.suspects()
+    ]
+    if count := sum(map(len, wild)):
+        selection.keep(survey.without(np.concatenate(wild)), "outlier")
+        selection.note(f"Left out {count:,} wild height(s) (--keep-outliers keeps them).")
+
+
+def _heights(samples: Samples) -> Array:
+    return samples.points[:, 2] if samples.grid is None else samples.grid.data[samples.grid.valid()]
+
+
+def _unmarked(heights: Array) -> Mask:
+    real = (heights > -HUGE) & (heights < HUGE)
+    plain = heights[real & ~np.isin(heights, list(MARKERS))]
+    if plain.size:
+        low, high = float(plain.min()), float(plain.max())
+        for marker, nearness in MARKERS.items():
+            if max(low / marker, high / marker) < nearness:
+                real &= heights != marker
+    return np.asarray(real)
+
+
+def _threshold(heights: Array, spacing: float) -> float:
+    """How far a wild height is, at least, from its neighbours'.
+
+    That is the height span of the whole terrain, but less for dense samples of high mountains,
+    and more on a plain, where every stone exceeds the span.
+    """
+    span = float(np.ptp(np.quantile(heights.astype(float), [0.01, 0.99]))) if heights.size else 0.0
+    return max(min(span, max(span / 20, 50 * spacing)), 2 * spacing)
+
+
+def _is_wild(rises: Floats, distances: Floats, threshold: float) -> Mask:
+    """For each row of neighbours' heights above a suspect (NaN for none): is the suspect wild?
+
+    `distances` are those to the nearest neighbours: a far sample may well be at another height.
+    """
+    rises = np.sort(rises, axis=1)
+    counts = np.isfinite(rises).sum(axis=1)
+    trim, rows = counts * TRIMMED // NEIGHBOURS, np.arange(len(rises))
+    low, high = rises[rows, trim], rises[rows, counts - 1 - trim]
+    limit = np.maximum(RANGES_BEYOND * (high - low), np.maximum(distances, threshold))
+    return np.asarray((np.maximum(low, -high) > limit) & (counts >= 3))
+
+
+def _survey(samples: Samples) -> "_RasterSurvey | _PointSurvey":
+    stretch = height_units_per_unit(samples.frame)
+    if samples.grid is not None:
+        return _RasterSurvey(samples.grid, stretch)
+    return _PointSurvey(samples.points, stretch)
+
+
+class _RasterSurvey:
+    """The extremes of each column, in bands of rows that overlap by a window's reach."""
+
+    def __init__(self, grid: Grid, stretch: float) -> None:
+        self.grid = grid
+        self.tops = range(0, len(grid.data), BAND_ROWS)
+        bands = (grid.data[max(top - 2, 0) : top + BAND_ROWS + 2] for top in self.tops)
+        ends = np.array([(np.fmin.reduce(band), np.fmax.reduce(band)) for band in bands], float)
+        self.low, self.high = ends[:, 0], ends[:, 1]
+        self.extremes = np.fmin.reduce(self.low, None), np.fmax.reduce(self.high, None)
+        self.spacing = abs(np.linalg.det(grid.affine[:, :2])) ** 0.5 * stretch
+        heights = probe(grid.data.reshape(-1), PROBES)
+        self.threshold = _threshold(heights[np.isfinite(heights)], self.spacing)
+
+    def suspects(self) -> Iterator[tuple[Longs, Floats, Floats]]:
+        """Batches of flat cell indices, with the arguments of `_is_wild`."""
+        data = self.grid.data
+        low, high = _spread(np.fmin, self.low, 1), _spread(np.fmax, self.high, 1)
+        steep = _spread(np.fmax, high, 1) - _spread(np.fmin, low, 1) > self.threshold
+        window = np.delete(np.indices((5, 5)).reshape(2, -1), 12, axis=1)
+        for band in np.flatnonzero(steep.any(axis=1)):
+            top = self.tops[band]
+            rows = data[max(top - 2, 0) : top + BAND_ROWS + 2].astype(np.float32)
+            margins = (max(2 - top, 0), max(min(top + BAND_ROWS, len(data)) + 2 - len(data), 0))
+            padded = np.pad(rows, (margins, (2, 2)), constant_values=np.nan)
+            centre = padded[2:-2, 2:-2]
+            # A wild cell has too few companions to be level with all four of its sides.
+            level = np.ones(centre.shape, bool)
+            for side in (
+                padded[1:-3, 2:-2],
+                padded[3:-1, 2:-2],
+                padded[2:-2, 1:-3],
+                padded[2:-2, 3:-1],
+            ):
+                level &= np.abs(side - centre) <= self.threshold
+            row, column = np.nonzero(~level & steep[band] & np.isfinite(centre))
+            around = padded[row[:, None] + window[0], column[:, None] + window[1]]
+            cells = (top + row) * data.shape[1] + column
+            yield cells, around - centre[row, column, None], np.array(self.spacing)
+
+    def without(self, cells: Longs) -> Mask:
+        keep = np.ones(self.grid.data.size, bool)
+        keep[cells] = False
+        return keep[self.grid.valid().reshape(-1)]
+
+
+class _PointSurvey:
+    """The lowest, highest and summed height and the count in each cell of a square table."""
+
+    def __init__(self, points: Floats, stretch: float) -> None:
+        self.points, self.stretch = np.require(points, float, "CW"), stretch
+        some = probe(points, PROBES)
+        self.corner, far = np.quantile(some[:, :2], [0.002, 0.998], axis=0)
+        size = far - self.corner
+        self.side = int((len(points) / POINTS_PER_CELL) ** 0.5) + 1
+        self.scale = self.side / np.where(size > 0, size, np.inf)
+        self.cells = np.empty(len(points), np.int32)
+        table = np.tile([np.inf, -np.inf, 0, 0], (self.side, self.side, 1))
+        _tally(self.points, self.corner, self.scale, table, self.cells)
+        self.low, self.high, self.total, self.count = table.transpose(2, 0, 1)
+        self.extremes = self.low.min(), self.high.max()
+        self.threshold = _threshold(some[:, 2], (size.prod() / len(points)) ** 0.5 * stretch)
+
+    def suspects(self) -> Iterator[tuple[Longs, Floats, Floats]]:
+        """Batches of point indices, with the arguments of `_is_wild`."""
+        heights, reach = self.points[:, 2], 0.7 * self.threshold
+        mean = _block(np.add, self.total) / np.maximum(_block(np.add, self.count), 1)
+        steep = np.maximum(self.high - mean, mean - self.low) > reach
+        if not steep.any() or len(heights) <= 2 * NEIGHBOURS:
+            return
+        near = np.flatnonzero(_block(np.logical_or, steep).reshape(-1)[self.cells])
+        off = near[np.abs(heights[near] - mean.reshape(-1)[self.cells[near]]) > reach]
+        if len(near) <= NEIGHBOURS:
+            near = np.arange(len(heights))
+        for batch, distances, found in _nearest(self.points[near, :2], self.points[off, :2]):
+            suspects, neighbours = off[batch], near[found]
+            itself = neighbours == suspects[:, None]
+            rises = np.where(itself, np.nan, heights[neighbours] - heights[suspects, None])
+            yield suspects, rises, np.where(itself, np.inf, distances).min(axis=1) * self.stretch
+
+    def without(self, indices: Longs) -> Mask:
+        keep = np.ones(len(self.points), bool)
+        keep[indices] = False
+        return keep
+
+
+@kernel
+def _tally(points: Floats, corner: Floats, scale: Floats, table: Floats, cells: Array) -> None:
+    last = len(table) - 1.0
+    for index in range(len(points)):
+        column = int(min(max((points[index, 0] - corner[0]) * scale[0], 0.0), last))
+        row = int(min(max((points[index, 1] - corner[1]) * scale[1], 0.0), last))
+        height = points[index, 2]
+        table[row, column, 0] = min(table[row, column, 0], height)
+        table[row, column, 1] = max(table[row, column, 1], height)
+        table[row, column, 2] += height
+        table[row, column, 3] += 1.0
+        cells[index] = row * len(table) + column
+
+
+def _spread(combine: np.ufunc, table: Array, axis: int) -> Array:
+    """Each entry combined with its two neighbours along `axis`."""
+    source = table.swapaxes(0, axis)
+    result = source.copy(order="K")
+    combine(result[1:], source[:-1], out=result[1:])
+    combine(result[:-1], source[1:], out=result[:-1])
+    return result.swapaxes(0, axis)
+
+
+def _block(combine: np.ufunc, table: Array) -> Array:
+    """Each entry combined with the eight around it."""
+    return _spread(combine, _spread(combine, table, 0), 1)
+
+
+def _nearest(points: Floats, queries: Floats) -> Iterator[tuple[slice, Floats, Longs]]:
+    """For batches of the queries, the distances to and indices of the nearest points."""
+    if len(points) * len(queries) <= 200_000:  # quicker than importing a tree
+        distances = np.hypot(points[:, 0] - queries[:, :1], points[:, 1] - queries[:, 1:])
+        found = distances.argpartition(NEIGHBOURS, axis=1)[:, : NEIGHBOURS + 1]
+        yield slice(None), np.take_along_axis(distances, found, 1), found
+        return
+    from scipy.spatial import KDTree
+
+    tree = KDTree(points, balanced_tree=False, compact_nodes=False)
+    for start in range(0, len(queries), BATCH):
+        batch = slice(start, start + BATCH)
+        spans, indices = tree.query(queries[batch], NEIGHBOURS + 1)
+        yield batch, np.asarray(spans), np.asarray(indices)
