@@ -1,0 +1,50 @@
+"""Isosurfaces, by marching tetrahedra."""
+
+import math
+
+import numpy as np
+
+from lodmesh.arrays import Array
+from lodmesh.errors import InputError
+from lodmesh.mesh import Mesh
+
+# With a cell's corners sorted by value, the triangles for 1, 2 and 3 corners below the isovalue.
+# A triangle's corners lie on edges (lower, higher), and it faces the lower values.
+_TRIANGLES = {
+    1: [[(0, 1), (0, 3), (0, 2)]],
+    2: [[(0, 2), (1, 2), (1, 3)], [(0, 2), (1, 3), (0, 3)]],
+    3: [[(0, 3), (2, 3), (1, 3)]],
+}
+
+
+def isosurface(mesh: Mesh, value: float) -> Mesh:
+    """The surface on which a volume has that value, facing the lower values. It may be empty."""
+    if mesh.kind != "volume" or mesh.values is None:
+        raise InputError(f"only a volume has isosurfaces; this is a {mesh.kind}")
+    if not math.isfinite(value):
+        raise InputError(f"an isovalue must be a finite number, not {value}")
+    below = (mesh.values < value)[mesh.cells].sum(axis=1)
+    edges = np.concatenate([_cut(mesh, mesh.values, below == count, count) for count in _TRIANGLES])
+    # Edges that end at the isovalue share that vertex, which collapses some triangles.
+    low, high = edges[..., 0], edges[..., 1]
+    keys = np.where(mesh.values[high] == value, high, low) * len(mesh.values) + high
+    keys = keys[(keys != np.roll(keys, 1, axis=1)).all(axis=1)]
+    # A face at the isovalue with lower values on both sides encloses nothing.
+    _, firsts, uses = np.unique(np.sort(keys), axis=0, return_index=True, return_counts=True)
+    keys, faces = np.unique(keys[np.sort(firsts[uses == 1])], return_inverse=True)
+
+    low, high = np.divmod(keys, len(mesh.values))
+    rise = np.where(low == high, 1.0, mesh.values[high] - mesh.values[low])
+    share = ((value - mesh.values[low]) / rise)[:, None]
+    vertices = mesh.vertices[low] + share * (mesh.vertices[high] - mesh.vertices[low])
+    return Mesh("surface", vertices, faces.reshape(-1, 3).astype(np.int32), mesh.frame)
+
+
+def _cut(mesh: Mesh, values: Array, chosen: Array, below: int) -> Array:
+    """(triangles, 3, 2): the vertices at the ends of the edges that each triangle spans."""
+    cells = mesh.cells[chosen].astype(np.int64)
+    cells = np.take_along_axis(cells, np.argsort(values[cells], kind="stable"), axis=1)
+    inverted = np.linalg.det(mesh.vertices[cells[:, 1:]] - mesh.vertices[cells[:, :1]]) < 0
+    triangles = cells[:, np.array(_TRIANGLES[below])]
+    triangles[inverted] = triangles[inverted, :, ::-1]
+    return np.asarray(triangles.reshape(-1, 3, 2))

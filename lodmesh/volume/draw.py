@@ -1,0 +1,81 @@
+"""A weighted subsample with about as many samples in each cell, however small the cell.
+
+The Z-order curve through the samples is cut into runs, short where cells are small. One sample
+of each run is picked at random and stands for it, so sums over the picks are unbiased. Where
+cells are small enough, every sample is a run.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lodmesh.arrays import Floats, Ints
+from lodmesh.jit import kernel
+from lodmesh.volume.field import Field
+from lodmesh.volume.grouping import in_ranges
+
+_FIRST_PICKS = 4096
+_PICKS_PER_TASK = 1 << 16
+
+
+class Draw(NamedTuple):
+    points: Floats  # x, y, z, value
+    weights: Floats
+    owners: Ints  # the cell that each pick was last found in
+    cuts: Ints  # where the runs start, and the last one ends
+
+
+def first_draw(field: Field) -> Draw:
+    count = len(field.rows)
+    cuts = np.linspace(0, count, min(count, _FIRST_PICKS) + 1).round().astype(np.int32)
+    return pick(field, cuts, np.zeros(len(cuts) - 1, np.int32), seed=0)
+
+
+def recut(draw: Draw, offspring: Floats, alone: Ints) -> tuple[Ints, Ints]:
+    """New cuts and owners, with about offspring[cell] runs for each that the cell owns now.
+
+    The samples at the places `alone` on the curve become runs of their own.
+    """
+    most = min(draw.cuts[-1], np.bincount(draw.owners, minlength=len(offspring)) @ offspring + 2)
+    cuts, owners = np.zeros(int(most) + 1, np.int32), np.zeros(int(most), np.int32)
+    count = _cut(draw.cuts, draw.owners, offspring, cuts, owners)
+    cuts, owners = cuts[: count + 1], owners[:count]
+    extra = np.union1d(alone, alone + 1)
+    at = np.searchsorted(cuts, extra)
+    new = cuts[at] != extra
+    return np.insert(cuts, at[new], extra[new]), np.insert(owners, at[new], owners[at[new] - 1])
+
+
+@kernel
+def _cut(cuts: Ints, owners: Ints, offspring: Floats, new_cuts: Ints, new_owners: Ints) -> int:
+    count, credit = 0, 0.0
+    for run, owner in enumerate(owners):
+        at, end = np.int64(cuts[run]), np.int64(cuts[run + 1])
+        rate = min(1.0, offspring[owner] / (end - at))
+        while credit + (end - at) * rate >= 1 and at < end:
+            step = min(max(1, int(np.ceil((1 - credit) / rate))), end - at)
+            at += step
+            credit += step * rate - 1
+            new_owners[count] = owner
+            count += 1
+            new_cuts[count] = at
+        credit += (end - at) * rate
+    count = max(count, 1)
+    new_cuts[count] = cuts[-1]
+    return count
+
+
+def pick(field: Field, cuts: Ints, owners: Ints, seed: int) -> Draw:
+    """Draw one sample of each run."""
+    draw = Draw(np.empty((len(owners), 4)), np.empty(len(owners)), owners, cuts)
+    order = field.order
+
+    def fill(first: int, last: int) -> None:
+        lengths = np.diff(cuts[first : last + 1])
+        offsets = np.random.default_rng([seed, first]).random(last - first) * lengths
+        rows = order[cuts[first:last] + offsets.astype(np.int32)]
+        draw.points[first:last] = field.take(rows)
+        draw.weights[first:last] = field.weights(rows) * lengths
+
+    in_ranges(fill, len(owners), _PICKS_PER_TASK)
+    return draw

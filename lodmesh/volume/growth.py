@@ -1,0 +1,36 @@
+"""From volume samples to the record of a hierarchy."""
+
+from dataclasses import replace
+
+from lodmesh.goal import Errors, Goal
+from lodmesh.mesh import Mesh
+from lodmesh.options import Growth, Options
+from lodmesh.samples import Samples
+from lodmesh.volume.duplicates import reconciled
+from lodmesh.volume.field import field_of
+from lodmesh.volume.history import History
+from lodmesh.volume.interpolation import errors_of, residuals
+from lodmesh.volume.refinement import refine
+from lodmesh.volume.schreiber import cluster_centres
+
+
+def grow(samples: Samples, goal: Goal, options: Options) -> Growth:
+    """Fill the samples' box with tetrahedra, and refine them until the goal is reached."""
+    history: History
+    notes: tuple[str, ...] = ()
+    field = field_of(samples, keep_angles=options.method != "fit")
+    if options.method == "schreiber":
+        history, errors = cluster_centres(field, goal)
+    else:
+        if samples.grid is None:
+            values = reconciled(samples, field.values, minimax=goal.max_error is not None)
+            if values is not field.values:
+                field = replace(field, values=values)
+                notes = ("Some samples share a position but not a value; no mesh matches both.",)
+        history, errors = refine(field, goal, options)
+    history.record_sweep()
+
+    def measure(level: Mesh) -> Errors:
+        return errors_of(residuals(level, samples), samples.weights)
+
+    return Growth(history.recorder.finish(), measure, errors, field.noise, notes)

@@ -1,0 +1,149 @@
+"""`fit` and `delaunay`: rounds of splitting and relaxing, until the goal is reached.
+
+Rounds work on a draw of the samples; only a pass over all of them can end the work. When few
+samples are left beyond a tolerance, or few are left to fit a vertex to, vertices are put on the
+worst samples and nothing moves any more. That always ends, at worst with a vertex on each.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lodmesh.arrays import Floats, Longs
+from lodmesh.goal import Errors, Goal
+from lodmesh.options import Options
+from lodmesh.volume.field import Field
+from lodmesh.volume.fitting import Fitting
+from lodmesh.volume.interpolation import errors_of, residuals
+from lodmesh.volume.pace import most_vertices, next_round
+from lodmesh.volume.tetrahedra import CORNERS
+
+
+class Effort(NamedTuple):
+    growth: float  # of the vertex count in a round
+    picks: float  # samples drawn for each cell
+    sweeps: int  # of flips and moves in a round
+    last_rounds: int  # without growth, once a budget is spent
+
+
+_EFFORTS = {
+    "fast": Effort(0.35, 6, 1, 0),
+    "normal": Effort(0.2, 10.0, 1, 2),
+    "best": Effort(0.08, 24, 3, 4),
+}
+# All samples are read whenever the mesh has grown by this factor, to find what draws have missed,
+_READING_RATIO = 8
+# and in every round once the draw's errors are within these multiples of a tolerance.
+_NEAR = Errors(rms=1.01, max=1.5)
+_SAMPLES_PER_FITTED_VERTEX = 3
+# Pinning takes over when there is one sample beyond `max_error` for this many vertices.
+_VERTICES_PER_STRAY = 20.0
+_CANDIDATES_PER_PIN = 64
+# The loss turns steep at these shares of `max_error` and of the largest residual, whichever is more.
+_SOFT_TOLERANCE, _SOFT_PEAK = 0.6, 0.4
+
+
+class Reading(NamedTuple):
+    """A pass over all samples."""
+
+    errors: Errors
+    misses: Floats  # the size of each residual; zero where no mesh could do better
+
+
+def refine(field: Field, goal: Goal, options: Options) -> tuple[Fitting, Errors | None]:
+    """The finished mesh, and its errors if they were measured."""
+    enough = len(field.rows) + CORNERS
+    if goal.has_tolerance or most_vertices(field, goal) < enough:
+        fitting = Fitting(field, delaunay=options.method == "delaunay")
+        reading = _fit(fitting, goal, _EFFORTS[options.effort])
+        if reading is None:
+            return fitting, None
+        reading = _pin(fitting, goal, reading)
+        if _is_done(reading, goal, field) or fitting.count >= (goal.vertices or np.inf) < enough:
+            return fitting, reading.errors
+    # Nearly every sample needs a vertex, so fitted ones would only be in the way.
+    fitting = Fitting(field, delaunay=True)
+    return fitting, _pin(fitting, goal, _read(fitting, goal)).errors
+
+
+def _fit(fitting: Fitting, goal: Goal, effort: Effort) -> Reading | None:
+    """Returns None if the budget is spent, and otherwise a reading to go on from."""
+    field, most = fitting.field, most_vertices(fitting.field, goal)
+    fitted = len(field.rows) // _SAMPLES_PER_FITTED_VERTEX if goal.has_tolerance else np.inf
+    read_at = CORNERS
+    while fitting.count < most:
+        fitting.redraw(effort.picks)
+        errors = fitting.estimate()
+        near = goal.tolerates(Errors(errors.rms / _NEAR.rms, errors.max / _NEAR.max))
+        if (
+            near
+            or errors.max <= field.noise
+            or fitting.count >= min(fitted, _READING_RATIO * read_at)
+        ):
+            reading, read_at = _read(fitting, goal), fitting.count
+            strays = np.count_nonzero(reading.misses) if goal.max_error is not None else np.inf
+            if _is_done(reading, goal, field) or fitting.count >= min(
+                fitted, strays * _VERTICES_PER_STRAY
+            ):
+                return reading
+            fitting.watch(_worst(reading.misses, fitting.count))
+            if errors.max <= field.noise:
+                fitting.redraw(effort.picks)
+            errors = reading.errors
+        if not fitting.split(next_round(fitting.count, most, goal.excess(errors), effort.growth)):
+            return _read(fitting, goal)
+        if goal.max_error is not None and goal.rms_error is None:
+            fitting.sharpness = field.span / max(
+                _SOFT_TOLERANCE * goal.max_error, _SOFT_PEAK * errors.max, field.noise
+            )
+        _relax(fitting, effort)
+    for _ in range(effort.last_rounds):
+        fitting.redraw(2 * effort.picks)
+        _relax(fitting, effort)
+    return None if most == goal.vertices else _read(fitting, goal)
+
+
+def _relax(fitting: Fitting, effort: Effort) -> None:
+    fitting.move()
+    for _ in range(effort.sweeps):
+        fitting.flip()
+        fitting.move(values_only=fitting.delaunay)
+
+
+def _pin(fitting: Fitting, goal: Goal, reading: Reading) -> Reading:
+    field, most = fitting.field, most_vertices(fitting.field, goal)
+    pinned = np.zeros(len(field.rows), bool)
+    while not _is_done(reading, goal, field):
+        count = next_round(fitting.count, most, max(goal.excess(reading.errors), 1.2), growth=0.25)
+        reading.misses[pinned] = 0
+        worst = _worst(reading.misses, _CANDIDATES_PER_PIN * max(count, 1))
+        done = fitting.pin(worst, count) if len(worst) else worst
+        if not len(done):
+            break
+        pinned[done] = True
+        reading = _read(fitting, goal)
+    return reading
+
+
+def _read(fitting: Fitting, goal: Goal) -> Reading:
+    field, samples = fitting.field, fitting.field.samples
+    differences = residuals(fitting.level(), samples)
+    errors = errors_of(differences, samples.weights)
+    if samples.values is not None and samples.values is not field.values:
+        differences[np.abs(differences + samples.values - field.values) <= field.noise] = 0
+    misses = np.abs(differences, out=differences)
+    misses[misses <= max(goal.max_error or 0, field.noise)] = 0
+    return Reading(errors, misses)
+
+
+def _is_done(reading: Reading, goal: Goal, field: Field) -> bool:
+    return goal.tolerates(reading.errors, field.noise) or not reading.misses.any()
+
+
+def _worst(misses: Floats, count: int) -> Longs:
+    """The samples with the largest misses, worst first."""
+    bar = np.partition(misses, -count)[-count] if count < len(misses) else 0.0
+    above = np.flatnonzero(misses > bar)
+    level = np.flatnonzero(misses == bar) if bar else above[:0]
+    room = max(count - len(above), 1)
+    return np.r_[above[np.argsort(-misses[above], kind="stable")], level[:: len(level) // room + 1]]

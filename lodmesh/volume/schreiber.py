@@ -1,0 +1,66 @@
+"""Schreiber's (1991) method: the Delaunay mesh of cluster centres, kept after every insertion.
+
+The samples are clustered as points (x, y, z, value), in the input's units.
+"""
+
+import numpy as np
+
+from lodmesh.arrays import Floats
+from lodmesh.clustering.adaptive import Adaptive
+from lodmesh.clustering.trace import Trace
+from lodmesh.errors import InputError
+from lodmesh.goal import Errors, Goal
+from lodmesh.volume.delaunay import Placements, place
+from lodmesh.volume.field import Field
+from lodmesh.volume.history import History
+from lodmesh.volume.interpolation import errors_of, residuals
+from lodmesh.volume.pace import most_vertices, next_round
+from lodmesh.volume.tetrahedra import CORNERS, NONE
+
+_GROWTH = 0.25
+_MOST_IN_A_ROUND = 1000
+_NUDGES = 20
+
+
+def cluster_centres(field: Field, goal: Goal) -> tuple[History, Errors | None]:
+    """The finished mesh, and its errors if they were measured."""
+    history, points = History(field), field.take(field.order)
+    for corner in history.points:
+        corner[3] = points[np.square(points[:, :3] - corner[:3]).sum(axis=1).argmin(), 3]
+    history.record_sweep()
+    # In the box, lengths and values were scaled by different factors.
+    scales = np.array([1, 1, 1, field.span / np.linalg.norm(field.world_axes[0])])
+    points *= scales
+    clusters, most = Adaptive(points, field.weights(field.order)), most_vertices(field, goal)
+    while True:
+        errors = None
+        if goal.has_tolerance:
+            errors = errors_of(residuals(history.level(), field.samples), field.samples.weights)
+        excess = goal.excess(errors, field.noise) if errors else np.inf
+        if excess <= 1 or history.count >= most or clusters.finished:
+            return history, errors
+        wanted = history.count + next_round(history.count, most, excess, _GROWTH)
+        while history.count < wanted and not clusters.finished:
+            trace = clusters.insert(min(wanted - history.count, _MOST_IN_A_ROUND))
+            _follow(history, trace, trace.positions / scales)
+
+
+def _follow(history: History, trace: Trace, points: Floats) -> None:
+    """Insert and move vertices as the centres were, and record a level for each insertion."""
+    vertices = trace.slots.astype(np.int64) + CORNERS
+    is_new = vertices == history.count + np.searchsorted(trace.ends, range(len(vertices)), "right")
+    points[:, :3] = np.clip(points[:, :3], 0, history.field.size)
+    moves = Placements(
+        np.where(is_new, NONE, vertices),
+        points,
+        np.zeros_like(vertices),
+        history.field.limits,
+        _NUDGES,
+        history.count + len(trace.ends),
+    )
+    marks = history.edit(place, len(vertices), moves)
+    done = marks[:, 0] != NONE
+    if not done[is_new].all():
+        raise InputError("too many cluster centres lie on one sphere; use --method fit")
+    ends = np.cumsum(done)[trace.ends - 1]
+    history.record_steps(marks[done][ends - 1], vertices[done], points[done], ends)

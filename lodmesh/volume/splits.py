@@ -1,0 +1,148 @@
+"""Proposes new vertices: in the middle of edges to lower the loss, or at given samples."""
+
+import numpy as np
+
+from lodmesh.arrays import Floats, Longs
+from lodmesh.jit import kernel, routine
+from lodmesh.volume.draw import Draw
+from lodmesh.volume.grouping import in_ranges
+from lodmesh.volume.plans import EDGES, MOST_AROUND, Plan, best_first, empty_plan
+from lodmesh.volume.shapes import (
+    Limits,
+    Plane,
+    blend,
+    corners,
+    dot,
+    minus,
+    point,
+    soundness,
+    weight_planes,
+    weights_at,
+)
+from lodmesh.volume.survey import CELLS_PER_TASK, LOSS, Survey, steepness
+from lodmesh.volume.tetrahedra import (
+    NONE,
+    Simplex,
+    Tetrahedra,
+    around,
+    has,
+    shared_walls,
+    simplex_of,
+    walls,
+)
+
+_CANDIDATES_PER_SPLIT = 2
+# What later moves and flips are expected to gain, as a share of the loss around the edge
+_PROMISE = 0.25
+
+
+def propose_splits(
+    mesh: Tetrahedra, draw: Draw, survey: Survey, limits: Limits, count: int
+) -> Plan:
+    """Enough proposals for `count` splits, from the cells with the largest loss."""
+    losses = survey.sums[:, LOSS]
+    worst = np.argsort(-losses, kind="stable")[: _CANDIDATES_PER_SPLIT * count + 16]
+    plan = empty_plan(np.sort(worst[losses[worst] > 0]))
+
+    def propose(first: int, last: int) -> None:
+        rows = Plan(*(column[first:last] for column in plan))
+        _propose(mesh, draw, survey, limits, rows, np.empty(MOST_AROUND, np.int64))
+
+    in_ranges(propose, len(plan.cells), CELLS_PER_TASK)
+    return best_first(plan)
+
+
+@kernel
+def _propose(
+    mesh: Tetrahedra, draw: Draw, survey: Survey, limits: Limits, plan: Plan, found: Longs
+) -> None:
+    for row, cell in enumerate(plan.cells):
+        longest = 0.0
+        for chosen in EDGES:
+            a, b = _ends(mesh.points, simplex_of(mesh.cells, cell, chosen))
+            longest = max(longest, dot(minus(a, b), minus(a, b)))
+        for chosen in EDGES:
+            edge = simplex_of(mesh.cells, cell, chosen)
+            a, b = _ends(mesh.points, edge)
+            middle = (a[0] + b[0]) / 2, (a[1] + b[1]) / 2, (a[2] + b[2]) / 2, (a[3] + b[3]) / 2
+            old = found[: around(mesh.cells, mesh.twins, cell, edge, found)]
+            if len(old) == 0 or _split_soundness(mesh, old, edge, middle, limits) < 1:
+                continue
+            pull, curvature, loss = _tent(mesh, draw, survey, old, edge)
+            gain = (
+                pull * pull / curvature + _PROMISE * loss * dot(minus(a, b), minus(a, b)) / longest
+            )
+            if gain > plan.gains[row]:
+                plan.gains[row], plan.simplices[row] = gain, chosen
+                for column in range(4):
+                    plan.points[row, column] = middle[column]
+                plan.points[row, 3] -= pull / curvature
+
+
+@routine
+def _ends(points: Floats, edge: Simplex) -> tuple[Plane, Plane]:
+    last = max(edge)
+    return point(points, edge[0] + edge[1] + edge[2] + edge[3] - last - 2 * NONE), point(
+        points, last
+    )
+
+
+@routine
+def _split_soundness(
+    mesh: Tetrahedra, old: Longs, simplex: Simplex, p: Plane, limits: Limits
+) -> float:
+    """The soundness of the worst cell that a new vertex at `p` would make."""
+    least = np.inf
+    for slot in old:
+        a, b, c, d = corners(mesh.points, mesh.cells, slot)
+        for corner, cell in enumerate(((p, b, c, d), (a, p, c, d), (a, b, p, d), (a, b, c, p))):
+            if has(simplex, mesh.cells[slot, corner]):
+                least = min(least, soundness(cell, limits))
+    return least
+
+
+@routine
+def _tent(
+    mesh: Tetrahedra, draw: Draw, survey: Survey, old: Longs, edge: Simplex
+) -> tuple[float, float, float]:
+    """The loss's halved derivatives by the value of a vertex amid the edge, and the loss."""
+    pull, curvature, total, loss = 0.0, 0.0, 0.0, 0.0
+    for slot in old:
+        cell = corners(mesh.points, mesh.cells, slot)
+        planes = weight_planes(cell)
+        loss += survey.sums[slot, LOSS]
+        for row in survey.members[survey.starts[slot] : survey.starts[slot + 1]]:
+            p = point(draw.points, np.int64(row))
+            shares = weights_at(planes, p)
+            residual, tent = blend(cell, shares) - p[3], 1.0
+            for corner in range(4):
+                tent = min(tent, 2 * shares[corner] if has(edge, mesh.cells[slot, corner]) else 1.0)
+            steep = steepness(residual, survey.sharpness)
+            pull += draw.weights[row] * residual * (1 + 4 * steep) * tent
+            curvature += draw.weights[row] * (1 + 28 * steep) * tent * tent
+            total += draw.weights[row] * (1 + 28 * steep)
+    # The extra term keeps the value tame when no sample is near the vertex.
+    return pull, curvature + 0.02 * total + 1e-300, loss
+
+
+def propose_pins(mesh: Tetrahedra, plan: Plan, limits: Limits) -> Plan:
+    """Complete a plan of points in cells: each splits the cell, face or edge that suits it best."""
+    _choose_simplices(mesh, plan, limits, np.empty(MOST_AROUND, np.int64))
+    return best_first(plan)
+
+
+@kernel
+def _choose_simplices(mesh: Tetrahedra, plan: Plan, limits: Limits, found: Longs) -> None:
+    for row, cell in enumerate(plan.cells):
+        p, best = point(plan.points, row), 1.0
+        for chosen in range(3, 16):
+            simplex = simplex_of(mesh.cells, cell, chosen)
+            if chosen & (chosen - 1) == 0 or shared_walls(mesh.points, simplex) & ~walls(
+                mesh.points, p
+            ):
+                continue
+            old = found[: around(mesh.cells, mesh.twins, cell, simplex, found)]
+            if len(old) and (worst := _split_soundness(mesh, old, simplex, p, limits)) > best:
+                best, plan.simplices[row] = worst, chosen
+        if best == 1:
+            plan.gains[row] = 0

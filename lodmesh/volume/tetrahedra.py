@@ -1,0 +1,237 @@
+"""A tetrahedral mesh of a box, and the one operation that changes it: replacing some cells.
+
+Face k of cell c lies opposite corner k and has the number 4 c + k. `twins` holds the number of
+the same face in the next cell, or NONE on a wall of the box.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lodmesh.arrays import Floats, Longs
+from lodmesh.geometry.exact import Point
+from lodmesh.jit import inline, routine
+from lodmesh.volume.shapes import Limits, corners, point, soundness
+
+NONE = -1
+CORNERS = 8  # the box's are the first vertices, from the origin to the far one
+ALL_WALLS = 0b111111
+LARGEST_PATCH = 4096  # in cells
+# Entries of `Tetrahedra.counts`
+VERTICES, CELLS, SLOTS, FIRST_FREE, LOGGED = range(5)
+# Each face's corners, counter-clockwise as seen from inside the cell
+FACES = np.array([[1, 3, 2], [0, 2, 3], [0, 3, 1], [0, 1, 2]])
+
+# The vertices of a cell, face, edge or vertex, padded with NONE
+Simplex = tuple[int, int, int, int]
+Face = tuple[int, int, int]
+
+
+class Tetrahedra(NamedTuple):
+    points: Floats  # x, y, z, value
+    homes: Longs  # a cell of each vertex
+    cells: Longs  # a free slot holds NONE, and the next free slot as its first twin
+    twins: Longs
+    log: Longs  # (slot, corners) of each write to `cells`
+    counts: Longs
+
+
+class Patch(NamedTuple):
+    """Room to prepare a change: cells to take out, and cells that fill the same space."""
+
+    old: Longs  # slots
+    new: Longs  # corners
+    front: Longs  # faces that wait for their other side: three vertices and a twin
+    vertices: Longs
+
+
+def new_patch(cells: int = LARGEST_PATCH) -> Patch:
+    shapes = cells, (cells, 4), (8 * cells, 4), 4 * cells
+    return Patch(*(np.empty(shape, np.int64) for shape in shapes))
+
+
+def box(size: Floats) -> Tetrahedra:
+    """The six cells around the diagonal from the first vertex to the last.
+
+    They are Delaunay under the rule that breaks ties in `delaunay`.
+    """
+    points = np.zeros((CORNERS, 4))
+    points[:, :3] = np.array(list(np.ndindex(2, 2, 2))) * size
+    ring = [1, 5, 4, 6, 2, 3]
+    cells = np.array([[0, 7, ring[k - 1], ring[k]] for k in range(6)])
+    twins = np.array([[NONE, NONE, 4 * ((k + 1) % 6) + 3, 4 * ((k - 1) % 6) + 2] for k in range(6)])
+    homes = np.array([np.flatnonzero(cells == vertex)[0] // 4 for vertex in range(CORNERS)])
+    log = np.empty((16 * LARGEST_PATCH, 5), np.int64)
+    return Tetrahedra(points, homes, cells, twins, log, np.array([CORNERS, 6, 6, NONE, 0]))
+
+
+@inline
+def has_room(mesh: Tetrahedra) -> bool:
+    """Whether any one change surely fits in the arrays."""
+    return bool(
+        mesh.counts[SLOTS] + LARGEST_PATCH <= len(mesh.cells)
+        and mesh.counts[LOGGED] + 2 * LARGEST_PATCH <= len(mesh.log)
+    )
+
+
+@inline
+def walls(points: Floats, p: Point) -> int:
+    """Two bits for each axis: whether `p` lies on the near wall, and on the far one."""
+    bits = 0
+    for axis in range(3):
+        bits |= ((p[axis] == 0) + 2 * (p[axis] == points[CORNERS - 1, axis])) << 2 * axis
+    return bits
+
+
+@routine
+def shared_walls(points: Floats, simplex: Simplex) -> int:
+    shared = ALL_WALLS
+    for vertex in simplex:
+        if vertex != NONE:
+            shared &= walls(points, point(points, vertex))
+    return shared
+
+
+@inline
+def simplex_of(cells: Longs, cell: int, chosen: int) -> Simplex:
+    """The corners of `cell` whose bits are set in `chosen`."""
+    return (
+        cells[cell, 0] if chosen & 1 else NONE,
+        cells[cell, 1] if chosen & 2 else NONE,
+        cells[cell, 2] if chosen & 4 else NONE,
+        cells[cell, 3] if chosen & 8 else NONE,
+    )
+
+
+@inline
+def has(simplex: Simplex, vertex: int) -> bool:
+    a, b, c, d = simplex
+    return (a == vertex) | (b == vertex) | (c == vertex) | (d == vertex)
+
+
+@inline
+def row_of(cells: Longs, cell: int) -> Simplex:
+    return cells[cell, 0], cells[cell, 1], cells[cell, 2], cells[cell, 3]
+
+
+@inline
+def face_of(cells: Longs, cell: int, side: int) -> Face:
+    return cells[cell, FACES[side, 0]], cells[cell, FACES[side, 1]], cells[cell, FACES[side, 2]]
+
+
+@inline
+def listed(items: Longs, count: int, item: int) -> bool:
+    found = False
+    for index in range(count):
+        found |= items[index] == item
+    return found
+
+
+@routine
+def around(cells: Longs, twins: Longs, cell: int, simplex: Simplex, found: Longs) -> int:
+    """List the cells that share `simplex` with `cell`. Returns how many, or 0 if too many."""
+    found[0] = cell
+    count, done = 1, 0
+    while done < count:
+        for side in range(4):
+            other = twins[found[done], side] >> 2
+            if other < 0 or has(simplex, cells[found[done], side]) or listed(found, count, other):
+                continue
+            if count == len(found):
+                return 0
+            found[count] = other
+            count += 1
+        done += 1
+    return count
+
+
+@routine
+def cone(cells: Longs, old: Longs, simplex: Simplex, apex: int, new: Longs) -> int:
+    """Join `apex` to the outer faces of the cells around `simplex`. Returns the count of cells.
+
+    With a new vertex as apex this splits the simplex, and with a neighbouring one it is a flip.
+    """
+    count = 0
+    for cell in old:
+        if has(row_of(cells, cell), apex):
+            continue
+        for side in range(4):
+            if has(simplex, cells[cell, side]):
+                for corner in range(4):
+                    new[count, corner] = apex if corner == side else cells[cell, corner]
+                count += 1
+    return count
+
+
+@routine
+def least_soundness(points: Floats, new: Longs, count: int, limits: Limits) -> float:
+    """The soundness of the worst of `new`, or of the first that is not within the limits."""
+    least = np.inf
+    for cell in range(count):
+        least = min(least, soundness(corners(points, new, cell), limits))
+        if least < 1:
+            break
+    return least
+
+
+@routine
+def meet(front: Longs, count: int, face: Face, twin: int) -> int:
+    """Add a face to the front, unless its reverse waits there. Returns the front's new length.
+
+    A face that is met leaves the front, and its twin stays just past the end.
+    """
+    a, b, c = face
+    while a > b or a > c:
+        a, b, c = b, c, a
+    for row in range(count - 1, -1, -1):
+        if (front[row, 0] == a) & (front[row, 1] == c) & (front[row, 2] == b):
+            for column in range(4):
+                front[row, column], front[count - 1, column] = (
+                    front[count - 1, column],
+                    front[row, column],
+                )
+            return count - 1
+    front[count, 0], front[count, 1], front[count, 2], front[count, 3] = a, b, c, twin
+    return count + 1
+
+
+@routine
+def replace(mesh: Tetrahedra, patch: Patch, old_count: int, new_count: int) -> None:
+    """Make the change. Faces of new cells that meet nothing lie on a wall."""
+    cells, twins, counts, front = mesh.cells, mesh.twins, mesh.counts, patch.front
+    waiting = np.int64(0)
+    for cell in patch.old[:old_count]:
+        for side in range(4):
+            twin = twins[cell, side]
+            if twin != NONE and not listed(patch.old, old_count, twin >> 2):
+                waiting = meet(front, waiting, face_of(cells, twin >> 2, twin & 3), twin)
+    for index in range(max(old_count, new_count)):
+        slot = patch.old[index] if index < old_count else _free_slot(twins, counts)
+        mesh.log[counts[LOGGED], 0] = slot
+        for corner in range(4):
+            vertex = patch.new[index, corner] if index < new_count else NONE
+            cells[slot, corner] = mesh.log[counts[LOGGED], corner + 1] = vertex
+            twins[slot, corner] = NONE
+        counts[LOGGED] += 1
+        if index >= new_count:
+            twins[slot, 0], counts[FIRST_FREE] = counts[FIRST_FREE], slot
+            continue
+        for side in range(4):
+            mesh.homes[cells[slot, side]] = slot
+            before = waiting
+            waiting = meet(front, waiting, face_of(cells, slot, side), 4 * slot + side)
+            if waiting < before:
+                twin = front[waiting, 3]
+                twins[slot, side], twins[twin >> 2, twin & 3] = twin, 4 * slot + side
+    counts[CELLS] += new_count - old_count
+
+
+@inline
+def _free_slot(twins: Longs, counts: Longs) -> int:
+    slot: int = counts[FIRST_FREE]
+    if slot == NONE:
+        slot = counts[SLOTS]
+        counts[SLOTS] += 1
+    else:
+        counts[FIRST_FREE] = twins[slot, 0]
+    return slot

@@ -1,0 +1,71 @@
+import numpy as np
+import pytest
+import trimesh
+from scipy.interpolate import LinearNDInterpolator
+from scipy.spatial import Delaunay
+from volume.volume_checks import lattice, scattered
+
+from lodmesh import InputError, Mesh, Samples
+from lodmesh.samples import Grid
+from lodmesh.volume import isosurface, residuals
+
+
+def scipy_mesh(table):
+    """Its cells have either orientation, and on a lattice some are flat."""
+    cells = Delaunay(table[:, :3]).simplices
+    return Mesh("volume", table[:, :3], cells, values=table[:, 3])
+
+
+def test_interpolation_matches_scipy_inside_and_outside():
+    table, points = scattered(300), scattered(5000, seed=1)[:, :3] * 1.2 - 0.1
+    points[0] = np.nan
+    expected = LinearNDInterpolator(table[:, :3], table[:, 3])(points)
+    found = scipy_mesh(table).interpolate(points.reshape(50, 100, 3))
+    assert np.allclose(found, expected.reshape(50, 100), equal_nan=True)
+    assert 0.3 < np.isnan(found).mean() < 0.7
+
+
+def test_residuals_on_a_grid_match_scipy():
+    table = scattered(300)
+    data = np.random.default_rng(0).random((14, 12, 10))
+    data[2] = np.nan
+    affine = np.array([[0, 0.09, 0.01, 0], [-0.08, 0, 0, 1], [0.01, 0, 0.1, 0]])
+    samples = Samples(grid=Grid(data, affine))
+    expected = LinearNDInterpolator(table[:, :3], table[:, 3])(samples.points)
+    found = residuals(scipy_mesh(table), samples)
+    assert np.allclose(found, expected - data[np.isfinite(data)], equal_nan=True)
+
+
+def test_a_mesh_with_flat_cells_reproduces_its_vertices():
+    table = lattice(5)
+    assert np.allclose(scipy_mesh(table).interpolate(table[:, :3]), table[:, 3])
+
+
+def test_positions_must_have_three_columns():
+    with pytest.raises(InputError, match="x, y, z"):
+        scipy_mesh(scattered(20)).interpolate([[0.5, 0.5]])
+
+
+def test_the_isosurface_of_a_ball_is_closed_and_faces_out():
+    table = scattered(4000)
+    table[:, 3] = -np.linalg.norm(table[:, :3] - 0.5, axis=1)
+    mesh = scipy_mesh(table)
+    surface = isosurface(mesh, -0.35)
+    solid = trimesh.Trimesh(surface.vertices, surface.faces, process=False)
+    assert solid.is_volume
+    assert solid.euler_number == 2
+    assert solid.volume == pytest.approx(4 / 3 * np.pi * 0.35**3, rel=0.1)
+    assert np.allclose(mesh.interpolate(surface.vertices), -0.35)
+
+
+def test_an_isosurface_through_vertices_has_no_flat_triangles():
+    table = scattered(2000)
+    table[:, 3] = np.round(-8 * np.linalg.norm(table[:, :3] - 0.5, axis=1))
+    surface = isosurface(scipy_mesh(table), -2)
+    solid = trimesh.Trimesh(surface.vertices, surface.faces, process=False)
+    assert solid.area_faces.min() > 0
+    assert len(np.unique(surface.vertices, axis=0)) == len(surface.vertices)
+
+
+def test_an_isovalue_out_of_range_gives_an_empty_surface():
+    assert isosurface(scipy_mesh(scattered(20)), 99).faces.shape == (0, 3)
