@@ -4,6 +4,7 @@ import math
 import os
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,7 @@ class Hierarchy:
     used: Mask | None = None  # over the input's points
     samples: Samples | None = None  # the used ones, in the mesh's frame
     growth: Growth | None = None
+    sources: tuple[Path, ...] = ()  # the files it was made from, which no output may replace
 
     @property
     def min_vertices(self) -> int:
@@ -137,6 +139,11 @@ class Hierarchy:
 
         return show(self, **options)
 
+    def _repr_html_(self) -> str:
+        from lodmesh.view import levels_html
+
+        return levels_html(self)
+
     def __repr__(self) -> str:
         span = f"{self.min_vertices:,} to {self.max_vertices:,} vertices"
         return f"<Hierarchy: {self.kind}, {self.method}, {span}>"
@@ -153,7 +160,14 @@ class Hierarchy:
 
     def _level(self, vertices: int) -> Mesh:
         columns = self.record.replay(vertices)
-        return Mesh(self.kind, frame=self.frame, parts=self.parts, measure=self._measure, **columns)
+        return Mesh(
+            self.kind,
+            frame=self.frame,
+            parts=self.parts,
+            sources=self.sources,
+            measure=self._measure,
+            **columns,
+        )
 
     def _measure(self, level: Mesh) -> Errors | None:
         count = len(level.vertices)

@@ -33,7 +33,8 @@ def kernel(function: Function) -> Function:
 
 def routine(function: Function) -> Function:
     """Called from compiled code only. Cannot allocate or return an array."""
-    return cast(Function, _compile(function, **_INTERNAL))
+    # An option left unset would be inherited from the first caller.
+    return cast(Function, _compile(function, forceinline=False, **_INTERNAL))
 
 
 def inline(function: Function) -> Function:

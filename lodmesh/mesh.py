@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from numpy.typing import ArrayLike
@@ -30,6 +31,7 @@ class Mesh:
     uv: Floats | None = None  # (m, 3, 2)
     face_parts: Ints | None = None  # (m,): indices into `parts`
     parts: tuple[Part, ...] = ()
+    sources: tuple[Path, ...] = ()  # the files it was made from, which no output may replace
     measure: Callable[["Mesh"], Errors | None] | None = None
 
     @property

@@ -1,10 +1,10 @@
 """The keywords of `build` that are not goals, and what a geometry hands back."""
 
-import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, get_args
 
+from lodmesh.arrays import Mask
 from lodmesh.errors import InputError
 from lodmesh.goal import Errors
 from lodmesh.mesh import Mesh
@@ -13,7 +13,7 @@ from lodmesh.samples import Kind
 
 Method = Literal["fit", "delaunay", "schreiber"]
 Effort = Literal["fast", "normal", "best"]
-GeoJson = str | os.PathLike[str] | Mapping[str, Any]
+OUTLINES = ("data", "convex", "box")
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,9 @@ class Options:
     units: str | None = None
     up: Literal["y", "z"] | None = None
     # Terrain
-    outline: GeoJson = "data"  # "data", "convex", "box" or a polygon
-    breaklines: GeoJson | None = None
+    # GeoJSON is a path or a mapping. `build` reads it, so the mesher sees lists of arrays.
+    outline: Any = "data"  # one of OUTLINES, or GeoJSON polygons
+    breaklines: Any = None  # GeoJSON lines
     max_gap: float | None = None
     on_samples: bool = False
     # Surfaces
@@ -57,4 +58,4 @@ class Growth:
     errors: Errors | None = None  # of the finest level, if they are already measured
     noise: float = 0.0  # the rounding error of `measure`
     notes: tuple[str, ...] = ()
-    left_out: dict[str, Any] = field(default_factory=dict)  # reason -> mask of the given samples
+    left_out: dict[str, Mask] = field(default_factory=dict)  # by reason, over the given samples

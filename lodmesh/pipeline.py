@@ -1,7 +1,7 @@
 """`build`: from any input to a hierarchy."""
 
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from importlib import import_module
 from typing import Any
 
@@ -11,7 +11,9 @@ from lodmesh.errors import InputError
 from lodmesh.goal import Goal
 from lodmesh.hierarchy import Hierarchy
 from lodmesh.io.read import as_samples
-from lodmesh.options import Growth, Options
+from lodmesh.io.read.geojson import read_lines, read_polygons
+from lodmesh.io.read.options import ReadOptions
+from lodmesh.options import OUTLINES, Growth, Options
 from lodmesh.prepare import prepare
 from lodmesh.samples import Kind, Samples
 
@@ -34,17 +36,19 @@ def build(
     """Mesh `source`: samples, one path or several, an array, or a trimesh or pyvista object.
 
     The first goal reached stops the work. A goal may be a list, with one value for each level.
-    `options` are the fields of `lodmesh.options.Options`.
+    `options` are the fields of `lodmesh.options.Options` and the keywords of `read`.
     """
     goals = goals_of(
         max_error=max_error, rms_error=rms_error, vertices=vertices, triangles=triangles
     )
+    reading = {field.name: options.pop(field.name, None) for field in fields(ReadOptions)}
     if unknown := options.keys() - {field.name for field in fields(Options)}:
         raise InputError(f"build has no option {min(unknown)!r}")
     chosen = Options(**options)
-    kind, samples, used = prepare(as_samples(source), chosen)
+    kind, samples, used = prepare(as_samples(source, **reading), chosen)
     if kind == "volume" and triangles is not None:
         raise InputError("a volume has no triangles; give vertices or an error")
+    chosen = _with_shapes_read(chosen, samples)
     goal = goals[0] if goals else _default_goal(kind, samples)
     growth: Growth = import_module(f"lodmesh.{kind}").grow(samples, goal, chosen)
 
@@ -66,6 +70,7 @@ def build(
         used=used,
         samples=samples,
         growth=growth,
+        sources=samples.sources,
     )
     if not goals:
         lod.notes += (f"No goal given: chose {goal.vertices:,} vertices (--vertices changes it).",)
@@ -94,6 +99,14 @@ def goals_of(**limits: Limit) -> list[Goal]:
         for level in range(count)
     ]
     return [Goal(**row) for row in rows]
+
+
+def _with_shapes_read(options: Options, samples: Samples) -> Options:
+    if options.outline not in OUTLINES:
+        options = replace(options, outline=read_polygons(options.outline, samples.frame))
+    if options.breaklines is not None:
+        options = replace(options, breaklines=read_lines(options.breaklines, samples.frame))
+    return options
 
 
 def _default_goal(kind: Kind, samples: Samples) -> Goal:

@@ -88,7 +88,8 @@ class Recorder:
     """Collects writes, and marks the states among them that are valid meshes.
 
     A marked state may have at most one vertex more than any before it. It becomes the level of
-    its count unless a state with more vertices came first, so a step may lose vertices.
+    its count unless a state with more vertices came first, so a step may lose vertices. The last
+    state is always the finest level.
     """
 
     def __init__(self) -> None:
@@ -108,6 +109,7 @@ class Recorder:
 
     def finish(self) -> Record:
         marks = np.concatenate(self._marks, dtype=np.int64)
+        marks = marks[marks[:, 0] <= marks[-1, 0]]
         marks = marks[marks[:, 0] == np.maximum.accumulate(marks[:, 0])]
         counts, cell_counts, vertex_ends, cell_ends = marks[np.r_[np.diff(marks[:, 0]) > 0, True]].T
         assert (np.diff(counts) == 1).all(), "a vertex count has no level"

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -53,6 +54,7 @@ class Samples:
     kind: Kind | None = None  # what the source implies, if anything
     left_out: dict[str, int] = field(default_factory=dict)  # counts by reason
     notes: tuple[str, ...] = ()
+    sources: tuple[Path, ...] = ()  # the files read, which no output may replace
 
     @cached_property
     def points(self) -> Floats:

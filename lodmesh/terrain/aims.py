@@ -1,0 +1,151 @@
+"""The two things a mesh can aim at: the least RMS error and the least maximum error.
+
+An aim sets what the next sweeps minimise, then judges the result and says what the next round
+should add.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from lodmesh.goal import Errors, Goal
+from lodmesh.terrain.grower import Grower
+from lodmesh.terrain.measure import errors_of
+from lodmesh.terrain.scan import Loss
+from lodmesh.terrain.targets import Targets
+from lodmesh.terrain.tin import faces_of
+
+# Tolerances are kept with this much to spare, for another tool's rounding.
+SAFETY = 1 - 1e-9
+
+
+class Need(NamedTuple):
+    vertices: float  # about how many more would reach the goal
+    least_peak: float  # triangles whose residuals stay below this need none
+    pin: bool = False  # new vertices must sit on the worst samples for good
+
+
+class Aim:
+    def __init__(self, grower: Grower, targets: Targets, goal: Goal) -> None:
+        self.grower, self.targets, self.goal = grower, targets, goal
+        self.errors: Errors | None = None  # of the present mesh, if they have been measured
+        self.detail = float(grower.effort.samples_per_vertex)
+        self.sample_count = 0
+
+    def focus(self) -> None:
+        raise NotImplementedError
+
+    def judge(self) -> Need | None:
+        """None when the mesh is good enough."""
+        raise NotImplementedError
+
+    def _fit(self, loss: Loss, tension: float) -> None:
+        wanted = self.detail * max(self.grower.size[0], 50)
+        strips, self.sample_count = self.targets.with_at_least(wanted)
+        self.grower.aim(strips, loss, tension)
+        self.errors = None
+
+    def _measure(self) -> Errors:
+        tin = self.grower.tin
+        self.errors = errors_of(self.targets.measured, tin.points, faces_of(tin))
+        return self.errors
+
+    def _is_dense(self, share: float) -> bool:
+        return self.grower.size[0] >= share * self.targets.positions
+
+
+class LeastSquares(Aim):
+    TENSION = 0.04
+    # The error on the coarser copy is a little low, and is trusted only this far from the goal.
+    MEASURE_WITHIN = 1.25
+
+    def __init__(self, grower: Grower, targets: Targets, goal: Goal) -> None:
+        super().__init__(grower, targets, goal)
+        # What the mesh may add to the spread of the heights that share a position.
+        tolerance = SAFETY * (goal.rms_error or 0)
+        spare = tolerance**2 - targets.least_rms**2
+        self.allowed = max(math.sqrt(spare) if spare > 0 else tolerance, targets.noise)
+        self.order = 0.7  # the error falls about as the vertex count to the minus this
+        self.last = 0, 0, 0.0
+
+    def focus(self) -> None:
+        self._fit(Loss(self.targets.relief**-2, 0), self.TENSION)
+
+    def judge(self) -> Need | None:
+        vertices = self.grower.size[0]
+        error = seen = math.sqrt(self.grower.cost() / self.sample_count) * self.targets.relief
+        last_samples, last_vertices, last_seen = self.last
+        if last_samples == self.sample_count and vertices > 1.1 * last_vertices and seen > 0:
+            order = math.log(max(last_seen / seen, 1)) / math.log(vertices / last_vertices)
+            self.order = min(max((self.order + order) / 2, 0.2), 2.0)
+        self.last = self.sample_count, vertices, seen
+
+        if seen < self.MEASURE_WITHIN * self.allowed:
+            errors = self._measure()
+            error = math.sqrt(max(errors.rms**2 - self.targets.least_rms**2, 0))
+            attainable = (
+                self.goal.rms_error is not None and self.goal.rms_error > self.targets.least_rms
+            )
+            if self.goal.tolerates(errors, self.targets.noise) or (
+                not attainable and min(error, seen if self._sees_all() else error) <= self.allowed
+            ):
+                return None
+            if error > 1.3 * seen:  # the coarser copy hides too much
+                self.detail *= 2
+        growth = max(error / self.allowed, 1) ** (1 / self.order) - 1
+        pin = aims_at_every_sample(self.goal, self.targets) or self._is_dense(0.7)
+        return Need(
+            (growth + 0.004) * vertices, self.targets.noise / 2, pin and self._is_dense(0.1)
+        )
+
+    def _sees_all(self) -> bool:
+        return self.grower.fitter.strips is self.targets.finest
+
+
+class Minimax(Aim):
+    """Minimises the 4th power of the residuals while far from the tolerance, then the 8th."""
+
+    TENSION = 0.01
+    # Within this many tolerances every sample counts: means of neighbours hide the peaks.
+    ALL_SAMPLES_WITHIN = 3
+    VERTICES_PER_VIOLATION = 0.3
+    # After this many rounds without fewer violations, the worst samples are pinned.
+    PATIENCE = 6
+
+    def __init__(self, grower: Grower, targets: Targets, goal: Goal) -> None:
+        super().__init__(grower, targets, goal)
+        self.tolerance = SAFETY * max(goal.max_error or 0, targets.noise)
+        self.scale = max(targets.relief, self.tolerance)
+        self.fewest, self.stalled = math.inf, 0
+
+    def focus(self) -> None:
+        self._fit(Loss(self.scale**-2, 2 if self.scale <= self.tolerance else 1), self.TENSION)
+
+    def judge(self) -> Need | None:
+        peaks = self.grower.peaks()
+        violations = int(np.count_nonzero(peaks > self.tolerance))
+        if not violations and self.grower.fitter.strips is self.targets.finest:
+            return None
+        if self.goal.rms_error is not None and self.goal.tolerates(self._measure()):
+            return None
+        rank = len(peaks) * 49 // 50
+        excess = max(np.partition(peaks, rank)[rank] / self.tolerance, 1)
+        self.scale = self.tolerance * 2 ** (round(2 * math.log2(excess)) / 2)
+        if excess < self.ALL_SAMPLES_WITHIN:
+            self.detail = math.inf
+        if violations < self.fewest or violations > len(peaks) / 10:
+            self.fewest, self.stalled = violations or math.inf, 0
+        else:
+            self.stalled += 1
+        is_exact = aims_at_every_sample(self.goal, self.targets)
+        pin = self.stalled >= self.PATIENCE or self._is_dense(0.1 if is_exact else 0.6)
+        share = 1 if pin else self.VERTICES_PER_VIOLATION
+        return Need(share * violations, self.tolerance, pin)
+
+
+def aims_at_every_sample(goal: Goal, targets: Targets) -> bool:
+    """Whether only a mesh through all the samples will end the work."""
+    if goal.has_tolerance:
+        return max(goal.max_error or 0, goal.rms_error or 0) <= 1e3 * targets.noise
+    return goal.room(targets.positions, 2 * targets.positions) >= 0

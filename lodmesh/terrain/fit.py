@@ -1,0 +1,82 @@
+"""Grows a mesh in rounds until the goal is reached: relax, judge, prune, split."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from lodmesh import progress
+from lodmesh.arrays import Floats
+from lodmesh.goal import Errors, Goal
+from lodmesh.terrain.aims import Aim, LeastSquares, Minimax, Need
+from lodmesh.terrain.gaps import Gaps
+from lodmesh.terrain.grower import Grower
+from lodmesh.terrain.targets import Targets
+
+# A small mesh grows at least this fast, since a round has a fixed cost too.
+SMALL_MESH, SMALL_MESH_GROWTH = 300, 0.3
+# An outline waits until it adds at most this share of the vertices; a finished mesh takes any
+# outline up to the given size.
+OUTLINE_SHARE, FINAL_OUTLINE = 1 / 3, 150
+
+
+def fit(grower: Grower, targets: Targets, goal: Goal, gaps: Gaps | None) -> Errors | None:
+    """Returns the finest level's errors, if they were measured on the way."""
+    aim: Aim = (LeastSquares if goal.max_error is None else Minimax)(grower, targets, goal)
+    outlines = _Outlines(grower, targets, gaps)
+    sweeps = 4 * grower.effort.sweeps
+    while True:
+        aim.focus()
+        room = goal.room(*grower.size)
+        grower.relax(sweeps * (2 if room < 1 else 1))
+        grower.record()
+        need, sweeps = aim.judge(), grower.effort.sweeps
+        vertices = grower.size[0]
+        progress.report("Meshing", vertices / (vertices + min(room, need.vertices if need else 0)))
+        if outlines.sharpen(min(room, max(OUTLINE_SHARE * vertices, 0 if need else FINAL_OUTLINE))):
+            continue
+        if need is None and grower.has_pins and grower.drop_idle_vertices(targets.noise):
+            return None
+        if need is None or room < 1 or not _grow(grower, goal, need):
+            return aim.errors if grower.size[0] == vertices else None
+
+
+def _grow(grower: Grower, goal: Goal, need: Need) -> bool:
+    """Add a round of vertices; False if there is nowhere to put one."""
+    effort, vertices = grower.effort, grower.size[0]
+    growth = max(effort.growth, SMALL_MESH_GROWTH if vertices < SMALL_MESH or need.pin else 0)
+    # Each round costs about the same, so the last two become one if that is not much larger.
+    wanted = min(need.vertices, goal.room(*grower.size))
+    wanted = math.ceil(wanted if wanted < 1.4 * growth * vertices else growth * vertices)
+    if not wanted:
+        return True
+    swaps = int(min(effort.swaps * vertices, wanted * effort.swaps / effort.growth * 2))
+    plans = grower.plan(wanted + swaps, need.least_peak, at_samples=need.pin)
+    if not plans.gains.any():
+        need = need._replace(pin=True)
+        plans = grower.plan(wanted + swaps, need.least_peak, at_samples=True)
+    # Plans in one another's way fall through, so pruning keeps well within their number.
+    swaps = min(swaps, (int(np.count_nonzero(plans.gains)) - wanted) // 2)
+    if swaps > 0 and not need.pin:
+        wanted += grower.prune(swaps, math.inf)
+    return grower.split(plans, int(min(wanted, goal.room(*grower.size))), need.pin) > 0
+
+
+class _Outlines:
+    """The outlines of open gaps that the mesh has yet to take."""
+
+    def __init__(self, grower: Grower, targets: Targets, gaps: Gaps | None) -> None:
+        self.grower, self.targets, self.gaps = grower, targets, gaps
+        self.pending: Iterator[tuple[float, list[Floats]]] = gaps.outlines() if gaps else iter(())
+        self.next = next(self.pending, None)
+
+    def sharpen(self, most_vertices: float) -> bool:
+        """Take the next outline, if it is that small."""
+        if not (self.gaps and self.next) or sum(map(len, self.next[1])) > most_vertices:
+            return False
+        (distance, lines), gaps = self.next, self.gaps
+        self.grower.trim(
+            lines, lambda points: gaps.distance_at(points) > 0.9 * distance, self.targets.finest
+        )
+        self.next = next(self.pending, None)
+        return True

@@ -1,0 +1,190 @@
+"""A mesh under construction, with the steps that a round is made of."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from lodmesh.arrays import Floats, Longs, Mask
+from lodmesh.options import Options
+from lodmesh.terrain.delaunay import legalize
+from lodmesh.terrain.fitter import Fitter, Rules, refit_all
+from lodmesh.terrain.journal import Journal, new_log
+from lodmesh.terrain.lines import connect
+from lodmesh.terrain.outline import centroids, cut_away, trace, without_pinches
+from lodmesh.terrain.pruning import estimate_losses, prune
+from lodmesh.terrain.scan import COST, FIT_COLUMNS, PEAK, STIFFNESS, Loss
+from lodmesh.terrain.splits import Plans, plan_midpoints, plan_worst_samples, split
+from lodmesh.terrain.strips import Strips
+from lodmesh.terrain.sweep import Bands, sweep
+from lodmesh.terrain.targets import Targets
+from lodmesh.terrain.tin import Tin, live_triangles, live_vertices, padded, reserve
+from lodmesh.threads import run_all
+
+
+class Effort(NamedTuple):
+    growth: float  # new vertices in a round, as a share of the old
+    swaps: float  # the share of vertices that a round removes and inserts elsewhere
+    sweeps: int
+    samples_per_vertex: int  # the least that a coarser copy of the samples must offer
+    patience: float  # changes that promise less than this share of a vertex's cost are skipped
+    choices: float  # triangles considered for each split
+
+
+EFFORTS = {
+    "fast": Effort(0.6, 0.0, 1, 30, 0.05, 1.5),
+    "normal": Effort(0.2, 0.1, 4, 60, 0.005, 3),
+    "best": Effort(0.15, 0.15, 10, 200, 0.001, 4),
+}
+# Work on fewer items than the first stays in one thread; the second keeps a call short.
+CHUNK_RANGE = 400, 50_000
+
+
+class Grower:
+    def __init__(self, tin: Tin, targets: Targets, options: Options) -> None:
+        self.effort = EFFORTS[options.effort]
+        self.journal = Journal()
+        self.has_pins = False
+        rules = Rules(
+            Loss(0.0, 0),
+            0.0,
+            targets.lowest,
+            targets.highest,
+            0.0,
+            options.method == "delaunay",
+            bool(options.on_samples),
+        )
+        state = np.empty((0, FIT_COLUMNS)), np.empty(0), np.empty(0, bool)
+        self.fitter = Fitter(tin, targets.finest, rules, *state)
+        self._adopt(tin)
+        self._legalize()
+        self.record()
+
+    @property
+    def tin(self) -> Tin:
+        return self.fitter.tin
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Vertices and triangles."""
+        return self.journal.size
+
+    def cost(self) -> float:
+        return float(self.fitter.fits[live_triangles(self.tin), COST].sum())
+
+    def peaks(self) -> Floats:
+        """Each triangle's largest weighted residual."""
+        peaks = self.fitter.fits[live_triangles(self.tin), PEAK]
+        return np.asarray(np.sqrt(peaks / self.fitter.rules.loss.per_scale_squared))
+
+    def aim(self, strips: Strips, loss: Loss, tension: float) -> None:
+        """Fit these samples with this loss from now on."""
+        is_new = strips is not self.fitter.strips or loss != self.fitter.rules.loss
+        rules = self.fitter.rules._replace(loss=loss, tension=tension * loss.per_scale_squared)
+        self.fitter = self.fitter._replace(strips=strips, rules=rules)
+        if is_new:
+            self._start_afresh()
+
+    def relax(self, times: int) -> None:
+        # A high power of the residual has most of its sum in a few triangles.
+        patience = self.effort.patience / (10 if self.fitter.rules.loss.squarings else 1)
+        rules = self.fitter.rules._replace(least_gain=patience * self.cost() / self.size[0])
+        self.fitter = self.fitter._replace(rules=rules)
+        bands = Bands(self.tin)
+        for _ in range(times):
+            sweep(self.fitter, bands)
+            self._legalize()
+
+    def record(self) -> None:
+        self.journal.record_state(self.tin)
+
+    def plan(self, count: int, least_peak: float, at_samples: bool) -> Plans:
+        """Insertions in the costliest triangles, enough to choose `count` among."""
+        fits, rules, triangles = self.fitter.fits, self.fitter.rules, live_triangles(self.tin)
+        triangles = triangles[fits[triangles, PEAK] > least_peak**2 * rules.loss.per_scale_squared]
+        triangles = triangles[
+            _best(fits[triangles, COST], int(self.effort.choices * count) + 4, -1)
+        ]
+        plans = Plans(triangles, np.zeros((len(triangles), 3)), np.zeros(len(triangles)))
+        planner = plan_worst_samples if at_samples or rules.on_samples else plan_midpoints
+        _in_chunks(lambda chunk: planner(self.fitter, plans, chunk), np.arange(len(triangles)))
+        return plans
+
+    def split(self, plans: Plans, count: int, pin: bool) -> int:
+        """Carry out up to `count` of the best plans, each as a level; how many it did."""
+        self._adopt(reserve(self.tin, count))
+        self.has_pins |= pin
+        log = new_log(count, self.tin)
+        done = split(self.fitter, plans, _best(plans.gains, len(plans.gains), 0), log, pin)
+        self.journal.record_log(log, self.tin)
+        return done
+
+    def prune(self, count: int, limit: float) -> int:
+        """Remove up to `count` vertices that each cost at most `limit` to lose; how many it did."""
+        losses = np.full(len(self.tin.points), np.inf)
+        _in_chunks(
+            lambda chunk: estimate_losses(self.fitter, losses, chunk), live_vertices(self.tin)
+        )
+        removed = prune(self.fitter, _best(-losses, 2 * count, -np.inf), count, limit)
+        self._legalize()
+        self.record()
+        return removed
+
+    def drop_idle_vertices(self, noise: float) -> bool:
+        """Remove the vertices that pins have left with nothing to fit."""
+        loss, before = self.fitter.rules.loss, self.size[0]
+        limit = ((noise / 100) ** 2 * loss.per_scale_squared) ** 2**loss.squarings
+        while not self.fitter.rules.delaunay and self.prune(self.size[0], limit):
+            pass
+        return self.size[0] < before
+
+    def trim(self, lines: list[Floats], is_far: Callable[[Floats], Mask], samples: Strips) -> None:
+        """Trace the lines, then remove each triangle with a far centroid and no sample."""
+        tin, log, pairs = trace(self.tin, lines, samples.slack)
+        self._adopt(tin)
+        self.journal.record_log(log, tin)
+        connect(tin, pairs, samples.slack, False)
+        far = live_triangles(tin)
+        far = far[is_far(centroids(tin)[far])]
+        counting = self.fitter.rules._replace(loss=Loss(1.0, 0))
+        refit_all(self.fitter._replace(strips=samples, rules=counting), far)
+        doomed = np.zeros(len(tin.corners) // 3, bool)
+        doomed[far] = ~self.fitter.fits[far, STIFFNESS:].any(axis=1)
+        cut_away(tin, without_pinches(tin, doomed))
+        self._legalize()
+        self._start_afresh()
+        self.record()
+
+    def _adopt(self, tin: Tin) -> None:
+        """Go on with the same triangulation in more slots."""
+        fitter = self.fitter
+        self.fitter = fitter._replace(
+            tin=tin,
+            fits=padded(fitter.fits, len(tin.corners) // 3, 0),
+            boldness=padded(fitter.boldness, len(tin.points), 1),
+            awake=padded(fitter.awake, len(tin.points), True),
+        )
+
+    def _start_afresh(self) -> None:
+        self._refit(live_triangles(self.tin))
+        self.fitter.awake[:] = True
+
+    def _refit(self, triangles: Longs) -> None:
+        _in_chunks(lambda chunk: refit_all(self.fitter, chunk), triangles)
+
+    def _legalize(self) -> None:
+        if self.fitter.rules.delaunay:
+            self._refit(legalize(self.tin).nonzero()[0])
+
+
+def _best(scores: Floats, count: int, floor: float) -> Longs:
+    """The indices of the `count` highest scores above `floor`, highest first."""
+    if count < len(scores):
+        floor = max(floor, np.nextafter(np.partition(scores, -count)[-count], -np.inf))
+    chosen = (scores > floor).nonzero()[0]
+    return chosen[np.argsort(-scores[chosen], kind="stable")[:count]]
+
+
+def _in_chunks(work: Callable[[Longs], None], items: Longs) -> None:
+    size = max(CHUNK_RANGE[0], min(len(items) // 2 + 1, CHUNK_RANGE[1]))
+    run_all(work, [items[start : start + size] for start in range(0, len(items), size)])

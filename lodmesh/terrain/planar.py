@@ -1,0 +1,56 @@
+"""Points are (x, y, z) tuples; everything here but `slope` looks at x and y only."""
+
+import math
+
+from lodmesh.jit import inline
+
+Point = tuple[float, float, float]
+Vector = tuple[float, float]
+Triangle = tuple[Point, Point, Point]
+
+
+@inline
+def twice_area(a: Point, b: Point, c: Point) -> float:
+    """Positive if a, b, c run counter-clockwise."""
+    return (b[0] - a[0]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[0] - a[0])
+
+
+@inline
+def squared_distance(a: Point, b: Point) -> float:
+    return (b[0] - a[0]) ** 2 + (b[1] - a[1]) ** 2
+
+
+@inline
+def offset(a: Point, b: Point, point: Point) -> float:
+    """How far `point` lies to the left of the line from a to b."""
+    return twice_area(a, b, point) / math.sqrt(squared_distance(a, b))
+
+
+@inline
+def roundness(a: Point, b: Point, c: Point) -> float:
+    """1 for an equilateral triangle, 0 for a flat one, negative for a folded one."""
+    sides = squared_distance(a, b) + squared_distance(b, c) + squared_distance(c, a)
+    return 2 * math.sqrt(3) * twice_area(a, b, c) / sides
+
+
+@inline
+def slope(a: Point, b: Point, c: Point) -> Vector:
+    """The gradient of the plane through the three points."""
+    per_area = 1 / twice_area(a, b, c)
+    rise_b, rise_c = (b[2] - a[2]) * per_area, (c[2] - a[2]) * per_area
+    return (
+        rise_b * (c[1] - a[1]) - rise_c * (b[1] - a[1]),
+        rise_c * (b[0] - a[0]) - rise_b * (c[0] - a[0]),
+    )
+
+
+@inline
+def height_at(a: Point, b: Point, c: Point, point: Point) -> float:
+    """The height of the plane through a, b and c, over `point`."""
+    along_x, along_y = slope(a, b, c)
+    return a[2] + along_x * (point[0] - a[0]) + along_y * (point[1] - a[1])
+
+
+@inline
+def between(a: Point, b: Point, share: float) -> Point:
+    return a[0] + share * (b[0] - a[0]), a[1] + share * (b[1] - a[1]), a[2] + share * (b[2] - a[2])

@@ -1,0 +1,181 @@
+"""Samples laid out so that a triangle finds its own at once.
+
+They lie in horizontal strips, south to north, each sorted by x. A raster's rows are such strips
+already, so one scan serves rasters and points. Nothing ties a sample to a triangle: the mesh
+changes freely and the layout never does.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from lodmesh.arrays import Array, Floats, Longs
+from lodmesh.samples import Grid
+from lodmesh.terrain.lanes import WIDTH
+
+# A strip of scattered points is about this many sample spacings tall.
+STRIP_HEIGHT = 2.5
+POINTS_PER_BUCKET = 2
+
+
+class Strips(NamedTuple):
+    """Sample (row, column) is at flat index `row * width + column`. NaN heights are padding."""
+
+    x: Floats  # a raster has one row, shared by all
+    y: Floats  # a raster has none: see `bottoms`
+    z: Floats
+    weight: Floats  # empty where all are 1
+    bottoms: Floats  # the y range of each strip
+    tops: Floats
+    buckets: Longs  # (rows, count): the first column at or after x = left + k * step
+    width: int
+    left: float
+    per_step: float  # buckets, or raster columns, per unit of x
+    per_row: float  # raster rows per unit of y; 0 for points
+    slack: float  # a sample this close to a triangle counts as inside it
+
+
+def is_upright(grid: Grid) -> bool:
+    """Whether the raster's rows run along x, so that they can serve as strips."""
+    return bool(grid.affine[0, 0] == 0 == grid.affine[1, 1])
+
+
+def oriented(grid: Grid, cells: Array) -> Array:
+    """A view of `cells`, shaped like the raster, that runs south to north and west to east."""
+    return cells[:: int(np.sign(grid.affine[1, 0])), :: int(np.sign(grid.affine[0, 1]))]
+
+
+def of_raster(grid: Grid) -> Strips:
+    rows, columns = grid.data.shape
+    x = np.sort(grid.affine[0, 2] + grid.affine[0, 1] * np.arange(columns))
+    y = np.sort(grid.affine[1, 2] + grid.affine[1, 0] * np.arange(rows))
+    steps = abs(grid.affine[0, 1]), abs(grid.affine[1, 0])
+    strips = lattice(x, y, steps)
+    heights(strips)[:] = oriented(grid, grid.data)
+    return strips
+
+
+def lattice(x: Floats, y: Floats, steps: tuple[float, float]) -> Strips:
+    """A raster whose `heights` the caller fills in."""
+    z = np.empty((len(y), len(x) + WIDTH))
+    z[:, len(x) :] = np.nan
+    nothing = np.empty(0)
+    return Strips(
+        np.r_[x, np.full(WIDTH, x[-1])],
+        nothing,
+        z.ravel(),
+        nothing,
+        y,
+        y,
+        np.empty((0, 0), np.int64),
+        z.shape[1],
+        float(x[0]),
+        float(1 / steps[0]),
+        float(1 / steps[1]),
+        slack_within(x[0], x[-1], y[0], y[-1]),
+    )
+
+
+def heights(strips: Strips) -> Floats:
+    """The heights as a table with a row for each strip, without the padding columns."""
+    return strips.z.reshape(-1, strips.width)[:, :-WIDTH]
+
+
+def of_points(x: Floats, y: Floats, z: Floats, weight: Floats | None) -> tuple[Strips, Longs]:
+    """The strips, and for each of their slots the index of its point (-1 for padding)."""
+    count = len(x)
+    left, right = float(x.min()), float(x.max())
+    by_y = np.argsort(y)
+    bottom, top = y[by_y[0]], y[by_y[-1]]
+    aspect = np.clip((top - bottom) / (right - left), 0.01, 100) if right > left else 1.0
+    columns = math.ceil(count / max(1, round(math.sqrt(count * aspect) / STRIP_HEIGHT)))
+    rows = math.ceil(count / columns)
+    bottoms = y[by_y[::columns]]
+    tops = np.r_[y[by_y[columns - 1 : -1 : columns]], top]
+
+    order = np.empty((rows, columns + WIDTH), np.int64)
+    _sort_strips(order[:-1], by_y[: (rows - 1) * columns].reshape(-1, columns), x)
+    last = by_y[None, (rows - 1) * columns :]
+    _sort_strips(order[-1:], last, x)
+    del by_y
+    order = order.ravel()
+    xs, ys, zs = x[order], y[order], z[order]
+    weights = np.empty(0) if weight is None else weight[order]
+    for array, padding in ((zs, np.nan), (order, -1)):
+        array.reshape(rows, -1)[:, columns:] = padding
+        array.reshape(rows, -1)[-1, last.size :] = padding
+
+    bucket_count = columns // POINTS_PER_BUCKET + 1
+    per_step = (bucket_count - 0.5) / (right - left) if right > left else 0.0
+    buckets = _bucket_starts(xs.reshape(rows, -1)[:, :columns], left, per_step, bucket_count)
+    slack = slack_within(left, right, bottom, top)
+    layout = (columns + WIDTH, left, per_step, 0.0, slack)
+    return Strips(xs, ys, zs, weights, bottoms, tops, buckets, *layout), order
+
+
+def _sort_strips(order: Longs, members: Longs, x: Floats) -> None:
+    """Fill each row of `order` with its members by x, then repeats of the last."""
+    count = members.shape[1]
+    order[:, :count] = np.take_along_axis(members, np.argsort(x[members], axis=1), axis=1)
+    order[:, count:] = order[:, count - 1 : count]
+
+
+def _bucket_starts(x: Floats, left: float, per_step: float, count: int) -> Longs:
+    keys = ((x - left) * per_step).astype(np.int64)
+    keys += np.arange(len(x))[:, None] * (count + 1) + 1
+    sizes = np.bincount(keys.ravel(), minlength=len(x) * (count + 1))
+    return np.cumsum(sizes.reshape(len(x), -1), axis=1)
+
+
+def slack_within(*bounds: float) -> float:
+    """Vertices that slide along the outline drift off it by a few roundings."""
+    return float(64 * np.spacing(max(map(abs, bounds))))
+
+
+def count_of(strips: Strips) -> int:
+    return int(np.count_nonzero(np.isfinite(strips.z)))
+
+
+def coarser(strips: Strips, averaged: bool) -> Strips:
+    """A quarter as many samples: the means of neighbours, or else every fourth sample."""
+    return (_coarser_raster if strips.per_row else _coarser_points)(strips, averaged)
+
+
+def _coarser_raster(strips: Strips, averaged: bool) -> Strips:
+    z = heights(strips)
+    rows, columns = (size // 2 * 2 for size in z.shape)
+    x, y = strips.x[:columns].reshape(-1, 2), strips.bottoms[:rows].reshape(-1, 2)
+    centres = (x.mean(axis=1), y.mean(axis=1)) if averaged else (x[:, 0], y[:, 0].copy())
+    coarse = lattice(*centres, (2 / strips.per_step, 2 / strips.per_row))
+    quarters = [z[row:rows:2, column:columns:2] for row in (0, 1) for column in (0, 1)]
+    mean = heights(coarse)
+    mean[:] = quarters[0]
+    if averaged:
+        for quarter in quarters[1:]:
+            mean += quarter
+        mean *= 0.25
+        # Beside nodata, one valid cell stands for its block, so that no region vanishes.
+        if (holes := np.isnan(mean)).any():
+            mean[holes] = np.fmax.reduce([quarter[holes] for quarter in quarters])
+    return coarse
+
+
+def _coarser_points(strips: Strips, averaged: bool) -> Strips:
+    def groups(array: Floats) -> list[Floats]:
+        table = array.reshape(-1, strips.width)
+        return [table[:, k : (strips.width - 1) // 4 * 4 : 4] for k in range(4 if averaged else 1)]
+
+    shares = groups(strips.weight) if len(strips.weight) else None
+    mass = None if shares is None else np.sum(shares, axis=0)
+
+    def mean(array: Floats) -> Floats:
+        members = groups(array)
+        if shares is None:
+            return np.asarray(sum(members) / len(members))
+        return np.asarray(sum(map(np.multiply, members, shares)) / mass)
+
+    z = mean(strips.z)
+    whole = np.isfinite(z)
+    weight = None if mass is None else mass[whole] / mass[whole].mean()
+    return of_points(mean(strips.x)[whole], mean(strips.y)[whole], z[whole], weight)[0]
