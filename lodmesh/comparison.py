@@ -12,6 +12,7 @@ from lodmesh.errors import InputError
 from lodmesh.frame import Frame
 from lodmesh.goal import Errors
 from lodmesh.io.convert import as_mesh
+from lodmesh.io.placement import Placement
 from lodmesh.io.read import as_samples
 from lodmesh.io.write.staging import atomic
 from lodmesh.mesh import Mesh
@@ -56,6 +57,8 @@ def compare(mesh: Any, samples: Any, **options: Any) -> Comparison:
     kind, used = samples_in(level.frame, samples, options)
     if (kind == "volume") != (level.kind == "volume"):
         raise InputError(f"a mesh of this shape cannot be compared with {kind} samples")
+    if kind == "terrain" and known_kind is None and level.frame.up == "y":
+        level = replace(level, vertices=Placement(turned=True).from_file(level.vertices))
     level = _as_terrain(level) if kind == "terrain" else replace(level, kind=kind)
     residuals = import_module(f"lodmesh.{kind}").residuals(level, used)
     if kind == "terrain":

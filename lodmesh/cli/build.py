@@ -31,7 +31,7 @@ def command(inputs: tuple[Path, ...], target: str | None, as_json: bool, **value
     from lodmesh.cli import report
     from lodmesh.cli.output import Output
     from lodmesh.hierarchy import CHAIN_RATIO
-    from lodmesh.io.read import as_samples
+    from lodmesh.io.read import read
     from lodmesh.io.write import together
     from lodmesh.io.write.options import WriteOptions
     from lodmesh.pipeline import build, goals_of
@@ -43,7 +43,7 @@ def command(inputs: tuple[Path, ...], target: str | None, as_json: bool, **value
     side_inputs = filter(None, (values[name] for name in ("outline", "breaklines", "orthophoto")))
     with together([*inputs, *side_inputs]):
         output = Output.of(target, inputs[0], goals, WriteOptions(**options.writing.given(values)))
-        samples = as_samples(inputs, **options.reading.given(values))
+        samples = read(inputs, **options.reading.given(values))
         if kind := samples.kind if values["kind"] in (None, "auto") else values["kind"]:
             output.check_kind(kind)
         lod = build(samples, **goals, **keywords)
@@ -54,5 +54,6 @@ def command(inputs: tuple[Path, ...], target: str | None, as_json: bool, **value
             progress.say(f"Chose {chain} (--levels changes it).")
         elif len(lod.chain) < goals.get("levels", len(listed)):
             progress.say(f"There are only {len(lod.chain)} different levels.")
-        result = output.write(lod)
+        with together(samples.sources):
+            result = output.write(lod)
     report.show(result, as_json, hidden=["notes"])

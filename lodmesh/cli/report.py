@@ -13,7 +13,6 @@ from lodmesh.io.names import printable
 _TITLES = {"rms_error": "RMS error", "p95_error": "95th percentile", "crs": "CRS"}
 _ERRORS = ("rms_error", "max_error", "p95_error", "bias")
 _COLUMNS = ("vertices", "triangles", "tetrahedra", "rms_error", "max_error", "file")
-_LONGEST_TEXT = 200
 
 
 def described(lod: Hierarchy) -> dict[str, Any]:
@@ -84,5 +83,6 @@ def _text(name: str, value: Any, units: str | None) -> str:
             return printable(" ".join(value))
         case list():
             return ", ".join(_text("", item, None) for item in value)
-    text = printable(str(value))
-    return text if len(text) <= _LONGEST_TEXT or name != "crs" else text[:_LONGEST_TEXT] + "..."
+        case str() if name == "crs" and '["' in value:
+            return printable(value.split('"')[1]) + " (--json gives its WKT)"
+    return printable(str(value))

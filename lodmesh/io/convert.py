@@ -14,6 +14,8 @@ from lodmesh.frame import Frame
 from lodmesh.hierarchy import Hierarchy
 from lodmesh.io.materials import texture_named
 from lodmesh.io.placement import Placement, recorded
+from lodmesh.io.read import as_samples, read
+from lodmesh.io.read.guards import reading
 from lodmesh.mesh import Mesh
 from lodmesh.samples import Kind
 
@@ -116,25 +118,24 @@ def _only_image(mesh: Mesh) -> Any:
 
 def _read_mesh(path: Path) -> tuple[Mesh, Kind | None]:
     from lodmesh.io.lodm import load
-    from lodmesh.io.read import read
 
     if path.suffix.lower() == ".lodm":
         return as_mesh(load(path))
-    mesh = _foreign(_read_vtk(path) if path.suffix.lower() in (".vtu", ".vtp") else read(path))
+    mesh = _foreign(_read_grid(path) if path.suffix.lower() == ".vtu" else read(path))
     placement = recorded(path) or Placement(frame=mesh.frame)
     kind = "volume" if mesh.kind == "volume" else placement.kind
     return replace(mesh, vertices=placement.from_file(mesh.vertices), frame=placement.frame), kind
 
 
-def _read_vtk(path: Path) -> Any:
+def _read_grid(path: Path) -> Any:
+    """With its cells, which `read` leaves out of a volume."""
     import pyvista
 
-    if not path.is_file():
-        raise InputError(f"cannot read {path}: there is no such file")
-    with pyvista.VtkErrorCatcher(send_to_logging=False) as caught, pyvista.vtk_verbosity("off"):
-        dataset = pyvista.get_reader(path).read()  # type: ignore[no-untyped-call]
-    if caught.events:
-        raise InputError(f"{path} is truncated or corrupt")
+    catcher = pyvista.VtkErrorCatcher(send_to_logging=False)
+    with reading(path), pyvista.vtk_verbosity("off"), catcher as log:
+        dataset = pyvista.get_reader(path, force_ext=".vtu").read()  # type: ignore[no-untyped-call]
+        if log.events or not dataset.n_points:
+            raise InputError("the file is truncated or damaged")
     return dataset
 
 
@@ -143,15 +144,11 @@ def _is_arrays(source: Any) -> bool:
 
 
 def _foreign(source: Any) -> Mesh:
-    from lodmesh.io.read import as_samples
-
     if hasattr(source, "celltypes") and TETRAHEDRON in source.celltypes:
         values = source.point_data.get("value", source.point_data.active_scalars)
         if (source.celltypes != TETRAHEDRON).any():
             raise InputError("the mesh mixes tetrahedra with other cells")
         return _checked(source.points, source.cells_dict[TETRAHEDRON], values)
-    if hasattr(source, "celltypes"):
-        source = source.extract_surface(algorithm="dataset_surface")
     samples = as_samples(source)
     if samples.faces is None:
         raise InputError("the mesh has no faces; the mesh comes first, and the samples second")

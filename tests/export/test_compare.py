@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pyproj
 import pytest
+import trimesh
 from export import shapes
 from export.shapes import CORNER
 from scipy.interpolate import LinearNDInterpolator
@@ -61,6 +62,13 @@ def test_our_files_return_to_the_frame_of_the_input(points, tmp_path, name, opti
     np.testing.assert_allclose(found.residuals, OFFSETS, atol=1e-4)
 
 
+def test_another_tools_glb_of_a_terrain_is_y_up(points, tmp_path):
+    upright = (MESH.vertices - CORNER)[:, [0, 2, 1]] * (1, 1, -1)
+    trimesh.Trimesh(upright, MESH.faces).export(tmp_path / "a.glb")
+    found = lodmesh.compare(tmp_path / "a.glb", points - CORNER, kind="terrain")
+    np.testing.assert_allclose(found.residuals, OFFSETS, atol=1e-4)
+
+
 def test_rounding_leaves_no_sample_on_the_outline_uncovered(tmp_path):
     MESH.save(tmp_path / "a.glb")
     found = lodmesh.compare(tmp_path / "a.glb", MESH.vertices)
@@ -70,7 +78,7 @@ def test_rounding_leaves_no_sample_on_the_outline_uncovered(tmp_path):
 def test_samples_in_degrees_are_projected_to_the_mesh(points):
     to_degrees = pyproj.Transformer.from_crs(MESH.crs, 4326, always_xy=True)
     degrees = np.column_stack([*to_degrees.transform(*points[:, :2].T), points[:, 2]])
-    found = lodmesh.compare(MESH, Samples(degrees, frame=Frame("EPSG:4326", "degree")))
+    found = lodmesh.compare(MESH, Samples(degrees, frame=Frame("EPSG:4326", "degree", "m")))
     np.testing.assert_allclose(found.residuals, OFFSETS, atol=1e-5)
     assert found.units == "m"
 

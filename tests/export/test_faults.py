@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import rasterio.shutil
 from export import shapes
 
 import lodmesh
@@ -78,6 +79,14 @@ def test_an_input_is_refused_under_another_name(run, link):
     link("hill.lodm", "a_LOD2.ply")
     before = contents()
     assert "is an input" in run("export hill.lodm --levels 3 -o a.ply", status=2).stderr
+    assert contents() == before
+
+
+def test_a_file_that_an_input_refers_to_is_an_input(run):
+    shapes.hill().save("tile.tif", resolution=4)
+    rasterio.shutil.copy("tile.tif", "mosaic.vrt", driver="VRT")
+    before = contents()
+    assert "is an input" in run("build mosaic.vrt --vertices 20 -o tile.tif", status=2).stderr
     assert contents() == before
 
 

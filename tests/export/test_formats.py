@@ -135,7 +135,7 @@ def test_a_volume_as_points_and_as_an_isosurface(tmp_path):
 
 
 def test_landxml_is_northing_first_with_crs_and_units(tmp_path):
-    mesh = shapes.hill(Frame("EPSG:2229", "us-ft"))
+    mesh = shapes.hill(Frame("EPSG:2229+6360", "us-ft"))
     mesh.save(tmp_path / 'a "<&>".xml')
     root = ElementTree.parse(tmp_path / 'a "<&>".xml').getroot()
     assert root.tag == "{http://www.landxml.org/schema/LandXML-1.2}LandXML"

@@ -16,6 +16,7 @@ import trimesh
 from export import shapes
 from PIL import Image
 
+import lodmesh
 from lodmesh.io.write import write_levels
 from lodmesh.samples import Samples
 
@@ -55,6 +56,15 @@ def test_the_khronos_validator_finds_nothing(node, lod, tmp_path):
     found = node("validate.js", *tmp_path.glob("*.glb"))
     assert len(found) == 13
     assert {file: issues for file, issues in found.items() if issues} == {}
+
+
+def test_a_real_textured_model_stays_valid_and_in_place(node, data, tmp_path):
+    source = data / "meshes/Duck.glb"
+    write_levels(lodmesh.build(source, triangles=[2000, 300]).levels, tmp_path / "a.glb")
+    assert list(node("validate.js", *tmp_path.glob("*.glb")).values()) == [[], []]
+    ours, theirs = (trimesh.load_scene(path) for path in (tmp_path / "a_LOD0.glb", source))
+    np.testing.assert_allclose(ours.bounds, theirs.bounds, atol=0.02)
+    assert next(iter(ours.geometry.values())).visual.material.baseColorTexture.size == (512, 512)
 
 
 def test_the_validator_can_fail(node, tmp_path):

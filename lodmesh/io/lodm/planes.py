@@ -12,6 +12,7 @@ import numpy as np
 
 from lodmesh.arrays import Array
 from lodmesh.errors import InputError
+from lodmesh.io.read import guards
 from lodmesh.threads import run_all
 
 LARGEST_RATIO = 8
@@ -58,10 +59,12 @@ def unpack(name: str, shape: Sequence[int], streams: list[memoryview]) -> Array:
 
 
 def require_memory(size: int, name: str) -> None:
-    import psutil
-
-    if 2 * size > psutil.virtual_memory().available:
-        raise InputError(f"{name} needs about {2 * size / 1e9:.1f} GB of memory; less is free")
+    """Room for `size` bytes and a working copy."""
+    try:
+        guards.require_memory(size, bytes_each=2)
+    except InputError:
+        needed = f"about {2 * size / 1e9:.1f} GB"
+        raise InputError(f"{name} needs {needed} of memory, and less is free") from None
 
 
 def _bytes_of(array: Array) -> Array:

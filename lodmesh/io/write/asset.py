@@ -12,13 +12,13 @@ from lodmesh.errors import InputError
 from lodmesh.io.materials import image_type
 from lodmesh.io.names import slug
 from lodmesh.io.placement import Placement
+from lodmesh.io.read.colors import linear_of
 from lodmesh.io.write.options import WriteOptions
 from lodmesh.io.write.staging import atomic
 from lodmesh.mesh import Mesh
 from lodmesh.parts import Material, Part, Texture
 
-_SRGB = np.arange(256) / 255
-_LINEAR = np.where(_SRGB <= 0.04045, _SRGB / 12.92, ((_SRGB + 0.055) / 1.055) ** 2.4)
+_LINEAR = linear_of(np.arange(256) / 255)
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ from pathlib import Path
 from xml.sax.saxutils import quoteattr
 
 import numpy as np
+from pyproj.exceptions import CRSError
 
 from lodmesh.io.convert import parsed_crs
 from lodmesh.io.names import printable
@@ -53,8 +54,11 @@ def write(asset: Asset, path: Path) -> None:
 
 def _coordinate_system(text: str) -> str:
     crs = parsed_crs(text)
-    code = (crs.sub_crs_list or [crs])[0].to_epsg(min_confidence=90)
-    attributes = {"name": crs.name, "epsgCode": code, "ogcWktCode": crs.to_wkt()}
+    attributes = {"name": crs.name, "epsgCode": crs.to_2d().to_epsg(min_confidence=90)}
+    try:
+        attributes["ogcWktCode"] = crs.to_wkt("WKT1_GDAL")  # the form of LandXML 1.2's time
+    except CRSError:
+        attributes["ogcWktCode"] = crs.to_wkt()
     pairs = (
         f"{name}={quoteattr(printable(str(value)))}" for name, value in attributes.items() if value
     )
