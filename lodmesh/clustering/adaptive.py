@@ -11,7 +11,7 @@ import numpy as np
 
 from lodmesh.arrays import Array, Floats, Ints, Longs, Mask
 from lodmesh.clustering.cell_tree import CellTree, branch, cell_tree, neighbors, refit
-from lodmesh.clustering.cut import Cloud, Cutter, centroid, cut, cutter_for, squared_distance
+from lodmesh.clustering.cut import Cloud, Cutter, Rows, centroid, cut, cutter_for, squared_distance
 from lodmesh.clustering.rule import Rule
 from lodmesh.clustering.trace import Trace, join
 from lodmesh.jit import inline, kernel, routine
@@ -26,14 +26,14 @@ _COUNTERS = np.dtype([(name, np.int64) for name in ("cells", "sweeps", "visits")
 class _Set(NamedTuple):
     """Cells in order of arrival."""
 
-    items: Ints
+    items: Longs
     holds: Mask
     size: Longs  # one number
 
 
 class _State(NamedTuple):
     cloud: Cloud
-    labels: Ints
+    labels: Longs
     distances: Floats  # squared, from each point to its centre
     following: Ints  # the next point of the same cell
     first: Ints  # of each cell
@@ -43,8 +43,8 @@ class _State(NamedTuple):
     moved: _Set  # in this sweep
     changed: _Set  # gained or lost points in this sweep
     written: _Set  # moved in this insertion
-    members: Ints  # working space
-    nearby: Ints  # working space
+    members: Rows  # working space
+    nearby: Longs  # working space
     counters: Array
     rule: Rule
     tolerance: float
@@ -66,15 +66,17 @@ class Adaptive:
     ) -> None:
         rule = rule or Rule()
         count, dimensions = points.shape
-        cells = min(count, rule.count)
+        cells = min(count, rule.clusters)
         weights = np.ones(count) if weights is None else weights
         moved, changed, written = (
-            _Set(np.zeros(cells, np.int32), np.zeros(cells, bool), np.zeros(1, np.int64))
+            _Set(np.zeros(cells, np.int64), np.zeros(cells, bool), np.zeros(1, np.int64))
             for _ in range(3)
         )
         self._state = _State(
-            cloud=Cloud(np.require(points, float, "CW"), np.require(weights, float, "CW")),
-            labels=np.zeros(count, np.int32),
+            cloud=Cloud(
+                np.require(points, float, ["C", "W"]), np.require(weights, float, ["C", "W"])
+            ),
+            labels=np.zeros(count, np.int64),
             distances=np.zeros(count),
             following=np.arange(_END, count - 1, dtype=np.int32),
             first=np.zeros(cells, np.int32),
@@ -85,9 +87,9 @@ class Adaptive:
             changed=changed,
             written=written,
             members=np.zeros(count, np.uint32),
-            nearby=np.zeros(cells, np.int32),
+            nearby=np.zeros(cells, np.int64),
             counters=np.zeros(1, _COUNTERS),
-            rule=rule._replace(count=cells),
+            rule=rule._replace(clusters=cells),
             tolerance=float(tolerance),
         )
         self.count = 0
@@ -95,7 +97,7 @@ class Adaptive:
 
     @property
     def labels(self) -> Ints:
-        return self._state.labels.copy()
+        return self._state.labels.astype(np.int32)
 
     @property
     def visits(self) -> int:
@@ -146,13 +148,13 @@ def _advance(state: _State, insertions: int) -> tuple[Ints, Floats, Longs, bool]
 def _finished(state: _State) -> bool:
     root, rule, cells = state.tree.nodes[0], state.rule, state.counters[0].cells
     tolerated = root.error <= rule.error or root.reach <= rule.reach or root.size <= rule.size
-    return bool(cells and (cells == rule.count or root.priority == 0 or tolerated))
+    return bool(cells and (cells == rule.clusters or root.priority == 0 or tolerated))
 
 
 @routine
 def _insert(state: _State) -> None:
     counters = state.counters[0]
-    new_cell, worst = counters.cells, np.int64(state.tree.nodes[0].cell)
+    new_cell, worst = counters.cells, state.tree.nodes[0].cell
     counters.cells += 1
     counters.sweeps = 0
     if new_cell:
@@ -172,7 +174,7 @@ def _refill(state: _State) -> bool:
     if root.priority > 0 and state.counters[0].sweeps < _MAX_SWEEPS:
         for cell in state.written.items[: state.written.size[0]]:
             if state.first[cell] == _END:
-                _split(state, np.int64(root.cell), np.int64(cell))
+                _split(state, root.cell, cell)
                 return True
     return False
 
@@ -189,23 +191,23 @@ def _sweep(state: _State) -> None:
     """One iteration of Lloyd's method, confined to the moved cells and their neighbours."""
     moved, changed, nearby = state.moved, state.changed, state.nearby
     for index in range(moved.size[0]):
-        cell = np.int64(moved.items[index])
+        cell = moved.items[index]
         rivals = nearby[: neighbors(state.tree, cell, nearby)]
         _offer(state, cell, rivals)
         for other in rivals:
             if not moved.holds[other]:
-                _offer(state, np.int64(other), moved.items[index : index + 1])
+                _offer(state, other, moved.items[index : index + 1])
     _clear(moved)
     for index in range(changed.size[0]):
-        _hand_over(state, np.int64(changed.items[index]))
+        _hand_over(state, changed.items[index])
     state.counters[0].sweeps += 1
     for index in range(changed.size[0]):
-        _settle(state, np.int64(changed.items[index]))
+        _settle(state, changed.items[index])
     _clear(changed)
 
 
 @routine
-def _offer(state: _State, cell: int, rivals: Ints) -> None:
+def _offer(state: _State, cell: int, rivals: Longs) -> None:
     """Relabel the points of `cell` that are nearer to one of `rivals`."""
     closest = np.inf
     for rival in rivals:
@@ -235,7 +237,7 @@ def _hand_over(state: _State, cell: int) -> None:
         point = state.members[index]
         owner = state.labels[point]
         state.following[point], state.first[owner] = state.first[owner], point
-        _add(state.changed, np.int64(owner))
+        _add(state.changed, owner)
 
 
 @routine

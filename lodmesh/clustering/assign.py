@@ -9,13 +9,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lodmesh.arrays import Floats, Ints, Longs
+from lodmesh.arrays import Array, Floats, Ints, Longs
 from lodmesh.clustering.blocks import LEAF, Blocks, shares
+from lodmesh.clustering.cut import Cloud, Rows
 from lodmesh.jit import inline, kernel, routine
 from lodmesh.threads import run_all
 
 WEIGHT, ERROR, SIZE, REACH, MOMENT = range(5)  # the columns of a tally; MOMENT has one an axis
+_NEARLY_HALF = 0.5 - 1e-9  # so that rounding drops no centre that ties
 _CHUNK = 256  # points tried together
+_Center = tuple[float, float, float, np.uint64]  # with its index
 
 
 class Cells(NamedTuple):
@@ -29,6 +32,9 @@ class Cells(NamedTuple):
     def shifts(self) -> Floats:
         """From each centre to its centroid."""
         return self.tally[:, MOMENT:] / np.maximum(self.tally[:, WEIGHT, None], 1e-300)
+
+    def centroids(self) -> Floats:
+        return self.centers + self.shifts()
 
     def spreads(self) -> Floats:
         """Each cell's error about its centroid; exactly 0 if its points are all equal."""
@@ -46,7 +52,7 @@ class _Pass(NamedTuple):
     tally: Floats
     columns: Floats  # (d, _CHUNK): the points being tried, and zeros up to three dimensions
     distances: Floats
-    winners: Floats  # as wide as the distances, so that one comparison selects both
+    winners: Array  # as wide as the distances, so that one comparison selects both
     trial: Floats
 
 
@@ -74,9 +80,8 @@ def _assign(blocks: Blocks, centers: Floats, labels: Ints, rows: tuple[int, int]
     count, dimensions = centers.shape
     tally = np.zeros((count, MOMENT + dimensions))
     columns = np.zeros((max(dimensions, 3), _CHUNK))
-    work = _Pass(
-        centers, labels, tally, columns, np.empty(_CHUNK), np.empty(_CHUNK), np.empty(_CHUNK)
-    )
+    winners = np.empty(_CHUNK, np.uint64)
+    work = _Pass(centers, labels, tally, columns, np.empty(_CHUNK), winners, np.empty(_CHUNK))
     levels = int(np.log2(len(blocks.spans))) + 2
     shortlists, lengths = np.empty((levels, count), np.uint32), np.empty(levels, np.int64)
     lengths[0] = count
@@ -100,60 +105,59 @@ def _assign(blocks: Blocks, centers: Floats, labels: Ints, rows: tuple[int, int]
 
 
 @routine
-def _filter(centers: Floats, box: Floats, inherited: Ints, kept: Ints) -> int:
+def _filter(centers: Floats, box: Floats, inherited: Rows, kept: Rows) -> int:
     if centers.shape[1] == 3:  # a constant lets the compiler unroll the commonest case
         return _filter_in(3, centers, box, inherited, kept)
     return _filter_in(centers.shape[1], centers, box, inherited, kept)
 
 
 @inline
-def _filter_in(dimensions: int, centers: Floats, box: Floats, inherited: Ints, kept: Ints) -> int:
+def _filter_in(dimensions: int, centers: Floats, box: Floats, inherited: Rows, kept: Rows) -> int:
     leader, least = inherited[0], np.inf
     for center in inherited:
         distance = 0.0
         for axis in range(dimensions):
             distance += (centers[center, axis] - (box[0, axis] + box[1, axis]) / 2) ** 2
-        if distance < least:
-            leader, least = center, distance
+        leader, least = center if distance < least else leader, min(distance, least)
     count = np.uint64(0)
     for center in inherited:
-        lead = scale = 0.0  # the leader's, in the corner where it is least
+        lead = 0.0  # half the leader's, in the corner where it is least
         for axis in range(dimensions):
             own, other = centers[center, axis], centers[leader, axis]
-            low, high = box[0, axis], box[1, axis]
-            at_low, at_high = (own - low) ** 2, (own - high) ** 2
-            lead += min(at_low - (other - low) ** 2, at_high - (other - high) ** 2)
-            scale += at_low
+            low, high = box[0, axis] - other, box[1, axis] - other
+            gap = own - other
+            lead += gap * gap * _NEARLY_HALF - max(gap * low, gap * high)
         kept[count] = center
-        count += np.uint64(lead <= 1e-12 * scale)
+        count += np.uint64(lead <= 0)
     return int(np.int64(count))
 
 
 @routine
-def _settle(blocks: Blocks, work: _Pass, shortlist: Ints, start: int, stop: int) -> None:
+def _settle(blocks: Blocks, work: _Pass, shortlist: Rows, start: int, stop: int) -> None:
     points, weights = blocks.cloud.points[start:stop], blocks.cloud.weights[start:stop]
-    padded = (len(points) + 7) // 8 * 8  # stale entries are cheaper than a scalar remainder
-    for axis in range(points.shape[1]):
-        for row in range(len(points)):
-            work.columns[axis, row] = points[row, axis]
+    if points.shape[1] == 3:
+        _settle_in(3, Cloud(points, weights), work, shortlist, work.labels[start:stop])
+    else:
+        dimensions = points.shape[1]
+        _settle_in(dimensions, Cloud(points, weights), work, shortlist, work.labels[start:stop])
+
+
+@inline
+def _settle_in(dimensions: int, cloud: Cloud, work: _Pass, shortlist: Rows, labels: Ints) -> None:
+    padded = (len(labels) + 7) // 8 * 8  # stale entries are cheaper than a scalar remainder
+    for row in range(len(labels)):
+        for axis in range(dimensions):
+            work.columns[axis, row] = cloud.points[row, axis]
     for row in range(padded):
         work.distances[row] = np.inf
-    if points.shape[1] <= 3:
+    if dimensions <= 3:
         for first in range(0, len(shortlist), 4):
             _try_four(work, shortlist[first:], padded)
     else:
         for center in shortlist:
             _try_one(work, center, padded)
-    if points.shape[1] == 3:
-        _add_up(3, work, weights, work.labels[start:stop])
-    else:
-        _add_up(points.shape[1], work, weights, work.labels[start:stop])
-
-
-@inline
-def _add_up(dimensions: int, work: _Pass, weights: Floats, labels: Ints) -> None:
-    for row in range(len(weights)):
-        cell, weight, distance = np.uint32(work.winners[row]), weights[row], work.distances[row]
+    for row in range(len(labels)):
+        cell, weight, distance = work.winners[row], cloud.weights[row], work.distances[row]
         labels[row] = cell
         sums = work.tally[cell]
         sums[WEIGHT] += weight
@@ -161,11 +165,11 @@ def _add_up(dimensions: int, work: _Pass, weights: Floats, labels: Ints) -> None
         sums[SIZE] += 1
         sums[REACH] = max(sums[REACH], distance)
         for axis in range(dimensions):
-            sums[MOMENT + axis] += weight * (work.columns[axis, row] - work.centers[cell, axis])
+            sums[MOMENT + axis] += weight * (cloud.points[row, axis] - work.centers[cell, axis])
 
 
 @routine
-def _try_four(work: _Pass, shortlist: Ints, count: int) -> None:
+def _try_four(work: _Pass, shortlist: Rows, count: int) -> None:
     """Four centres to a sweep, so that each point is loaded and stored a quarter as often."""
     last = len(shortlist) - 1
     a, b = _center(work, shortlist[0]), _center(work, shortlist[min(1, last)])
@@ -179,15 +183,15 @@ def _try_four(work: _Pass, shortlist: Ints, count: int) -> None:
 
 
 @inline
-def _center(work: _Pass, index: int) -> tuple[float, float, float, float]:
+def _center(work: _Pass, index: int) -> _Center:
     at = work.centers[index]
-    return at[0], at[1] if len(at) > 1 else 0.0, at[2] if len(at) > 2 else 0.0, float(index)
+    return at[0], at[1] if len(at) > 1 else 0.0, at[2] if len(at) > 2 else 0.0, np.uint64(index)
 
 
 @inline
 def _nearer(
-    point: tuple[float, ...], center: tuple[float, ...], best: tuple[float, float]
-) -> tuple[float, float]:
+    point: tuple[float, ...], center: _Center, best: tuple[float, np.uint64]
+) -> tuple[float, np.uint64]:
     x, y, z = point[0] - center[0], point[1] - center[1], point[2] - center[2]
     distance = x * x + y * y + z * z
     return (distance, center[3]) if distance < best[0] else best

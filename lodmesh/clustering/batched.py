@@ -10,18 +10,19 @@ import numpy as np
 
 from lodmesh import progress
 from lodmesh.arrays import Floats
-from lodmesh.clustering.assign import REACH, SIZE, Cells, assign
+from lodmesh.clustering.assign import REACH, SIZE, WEIGHT, Cells, assign
 from lodmesh.clustering.blocks import Blocks, thinned
 from lodmesh.clustering.recut import recut
 from lodmesh.clustering.relax import relax, relocate
-from lodmesh.clustering.rule import BY_ERROR, Rule
+from lodmesh.clustering.rule import Rule
 from lodmesh.clustering.trace import Trace, join, snapshot
 
-_GROWTH_SAMPLES = 24  # points a centre
-_SEARCH_SAMPLES = 48
+# Sample points for each centre, while cutting, relocating and settling
+_GROWTH_SAMPLES, _SEARCH_SAMPLES, _SETTLING_SAMPLES = 24, 48, 512
 _LEAST_SAMPLES = 4000
-_ROUND_PASSES = 4
-_FINAL_PASSES = 12
+FEW_PASSES, _MANY_PASSES = 4, 12
+_TRIALS = 10
+_CHEAP = 100_000  # so few points that any search can afford to go through them
 
 
 def grow(blocks: Blocks, rule: Rule) -> tuple[Cells, Trace]:
@@ -29,33 +30,42 @@ def grow(blocks: Blocks, rule: Rule) -> tuple[Cells, Trace]:
     steps: list[Trace] = []
     if rule.has_tolerance or rule.principal:  # a sample would depend on the frame
         cells = _grow_on_all(blocks, rule, steps)
-        if not _shortfall(cells, rule):
-            return cells, _last_of_each_count([*steps, snapshot(cells.centers)])
+        if _shortfall(cells, rule):  # the count stopped it, so there is no tolerance to upset
+            cells = _polish(blocks, cells.centers, _MANY_PASSES, rule)
     else:
-        cells = _grow_on_samples(blocks, rule, steps)
-    progress.report("Clustering", 0.5)
-    cells = relax(blocks, cells, _FINAL_PASSES, rule)
-    if rule.priority == BY_ERROR:  # far points that the samples missed get their centres here
-        cells = relocate(blocks, cells, 10, 0.25, rule)
+        centers, passes = _grow_on_samples(blocks, rule, steps), _MANY_PASSES
+        progress.report("Clustering", 0.5)
+        sample = _sample(blocks, max(_SETTLING_SAMPLES * rule.clusters, _LEAST_SAMPLES))
+        if sample is not blocks:
+            centers = relax(sample, assign(sample, centers), passes, rule).centers
+            passes = FEW_PASSES
+        cells = _polish(blocks, centers, passes, rule)
+        steps[:1] = [snapshot(_mean(cells))]  # of all points, not of a sample
     return cells, _last_of_each_count([*steps, snapshot(cells.centers)])
 
 
+def _polish(blocks: Blocks, centers: Floats, passes: int, rule: Rule) -> Cells:
+    """Far points that the samples missed get their centres here."""
+    cells = relax(blocks, assign(blocks, centers), passes, rule)
+    return relocate(blocks, cells, _TRIALS, rule, daring=False)
+
+
 def _grow_on_all(blocks: Blocks, rule: Rule, steps: list[Trace]) -> Cells:
-    cells = assign(blocks, _mean(blocks))
-    while (count := len(cells.centers)) < rule.count and (wanted := _shortfall(cells, rule)):
-        more = min(max(wanted, count // 100), count, rule.count - count)
-        progress.report("Clustering", count / min(count + wanted, rule.count) / 2)
+    cells = assign(blocks, _mean(assign(blocks, blocks.cloud.points[:1])))
+    while (count := len(cells.centers)) < rule.clusters and (wanted := _shortfall(cells, rule)):
+        more = min(max(wanted, count // 100), count, rule.clusters - count)
+        progress.report("Clustering", count / min(count + wanted, rule.clusters) / 2)
         cuts = recut(blocks.cloud, cells, np.arange(count, count + more), rule)
         if not len(cuts.ends):
             break
         steps += [snapshot(cells.centers), cuts]
-        cells = relax(blocks, assign(blocks, cuts.applied(cells.centers)), _ROUND_PASSES, rule)
+        cells = relax(blocks, assign(blocks, cuts.applied(cells.centers)), FEW_PASSES, rule)
     return cells
 
 
 def _shortfall(cells: Cells, rule: Rule) -> int:
     """A low estimate of the cuts that the nearest tolerance needs; 0 once one is met."""
-    tally, needs = cells.tally[cells.spreads() > 0], [float(rule.count)]
+    tally, needs = cells.tally[cells.spreads() > 0], [float(rule.clusters)]
     if rule.error > 0:
         needs.append(len(cells.centers) * (math.sqrt(cells.sse / rule.error) - 1))
     for column, limit in ((REACH, rule.reach), (SIZE, rule.size)):
@@ -64,12 +74,12 @@ def _shortfall(cells: Cells, rule: Rule) -> int:
     return max(math.ceil(min(needs)), 0) if len(tally) else 0
 
 
-def _grow_on_samples(blocks: Blocks, rule: Rule, steps: list[Trace]) -> Cells:
-    sample = _sample(blocks, max(_SEARCH_SAMPLES * rule.count, _LEAST_SAMPLES))
-    centers = _mean(blocks)
-    for halvings in reversed(range((rule.count - 1).bit_length())):
-        count, goal = len(centers), math.ceil(rule.count / 2**halvings)
-        progress.report("Clustering", count / rule.count / 2)
+def _grow_on_samples(blocks: Blocks, rule: Rule, steps: list[Trace]) -> Floats:
+    sample = _sample(blocks, max(_SEARCH_SAMPLES * rule.clusters, _LEAST_SAMPLES))
+    centers = blocks.cloud.points[:1]
+    for halvings in reversed(range((rule.clusters - 1).bit_length())):
+        count, goal = len(centers), math.ceil(rule.clusters / 2**halvings)
+        progress.report("Clustering", count / rule.clusters / 2)
         few = _sample(sample, max(_GROWTH_SAMPLES * goal, _LEAST_SAMPLES // 4))
         for points in (few, blocks):  # a sample can run out of distinct points
             cells = assign(points, centers)
@@ -77,22 +87,18 @@ def _grow_on_samples(blocks: Blocks, rule: Rule, steps: list[Trace]) -> Cells:
             cuts = recut(points.cloud, cells, free, rule)
             if len(cuts.ends) == len(free):
                 break
-        if count > 1:  # the first centre stays the mean of all points
-            centers = cells.centers + cells.shifts()
-        steps += [snapshot(centers), cuts]
-        centers = cuts.applied(centers)
+        steps += [snapshot(cells.centroids()), cuts]
+        centers = cuts.applied(cells.centroids())
         if len(centers) < goal:
-            return assign(blocks, centers)
-    cells = relax(sample, assign(sample, centers), _ROUND_PASSES, rule)
-    if rule.priority == BY_ERROR:
-        trials = min(2 + len(blocks.cloud.weights) // len(sample.cloud.weights) // 2, 12)
-        cells = relocate(sample, cells, trials, 0.8, rule)
-    return cells if sample is blocks else assign(blocks, cells.centers)
+            return centers
+    trials = max(len(blocks.cloud.weights), _CHEAP) // len(sample.cloud.weights) // 2
+    cells = relax(sample, assign(sample, centers), 2, rule)
+    return relocate(sample, cells, min(max(trials, 1), _TRIALS), rule, daring=True).centers
 
 
-def _mean(blocks: Blocks) -> Floats:
-    cells = assign(blocks, blocks.cloud.points[:1])
-    return cells.centers + cells.shifts()
+def _mean(cells: Cells) -> Floats:
+    shares = cells.tally[:, WEIGHT, None] / cells.tally[:, WEIGHT].sum()
+    return np.asarray((shares * cells.centroids()).sum(axis=0, keepdims=True))
 
 
 def _sample(blocks: Blocks, size: int) -> Blocks:

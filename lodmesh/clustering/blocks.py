@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lodmesh.arrays import Floats, Ints, Longs
-from lodmesh.clustering.cut import Cloud
+from lodmesh.clustering.cut import Cloud, Rows
 from lodmesh.jit import kernel, routine
 from lodmesh.threads import run_all
 
@@ -87,7 +87,7 @@ def _halve(points: Floats, order: Ints, spans: Longs, nodes: tuple[int, int]) ->
 
 
 @routine
-def _partition(points: Floats, order: Ints, low: Ints, high: Ints) -> int:
+def _partition(points: Floats, order: Ints, low: Rows, high: Rows) -> int:
     """List the rows on each side without branching, then swap only the misplaced ones."""
     axis, plane = _plane(points)
     lows = np.uint64(0)
@@ -112,7 +112,7 @@ def _plane(points: Floats) -> tuple[int, float]:
     for axis in range(points.shape[1] if probes else 0):
         total = squares = 0.0
         for probe in range(probes):
-            offset = points[probe * len(points) // _PROBES, axis] - points[0, axis]
+            offset = points[probe * len(points) // probes, axis] - points[0, axis]
             total += offset
             squares += offset * offset
         if squares - total * total / probes > largest:

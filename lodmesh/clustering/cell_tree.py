@@ -8,15 +8,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lodmesh.arrays import Array, Floats, Ints
+from lodmesh.arrays import Array, Floats, Ints, Longs
 from lodmesh.jit import routine
 
 _NODE = np.dtype(
     [
         ("parent", np.int32),
         ("child", np.int32),  # the first of two; 0 at a leaf
-        ("cell", np.int32),  # a leaf's own, or the one below with the highest priority
-        ("size", np.int32),  # the most points in a cell that can be cut
+        ("cell", np.int64),  # a leaf's own, or the one below with the highest priority
+        ("size", np.int64),  # the most points in a cell that can be cut
         ("priority", np.float64),
         ("error", np.float64),
         ("reach", np.float64),  # the largest squared distance from a point to its centre
@@ -72,7 +72,7 @@ def refit(tree: CellTree, cell: int, center: Floats) -> None:
 
 
 @routine
-def neighbors(tree: CellTree, cell: int, found: Ints) -> int:
+def neighbors(tree: CellTree, cell: int, found: Longs) -> int:
     """List the other cells whose centre is within twice the radius of either; returns how many."""
     leaf, boxes = tree.leaves[cell], tree.boxes
     tree.stack[0], depth, count = 0, 1, 0

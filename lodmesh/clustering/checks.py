@@ -21,7 +21,7 @@ def numbers(values: ArrayLike, name: str) -> Floats:
             raise TypeError("they are complex")
         if np.ma.isMaskedArray(values):
             values = np.ma.asarray(values, float).filled(np.nan)
-        return np.require(values, float, "CE")
+        return np.asarray(values, float, order="C")
     except (TypeError, ValueError) as fault:
         raise InputError(f"{name} must be an array of real numbers: {fault}") from None
 

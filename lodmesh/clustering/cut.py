@@ -3,9 +3,12 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from lodmesh.arrays import Floats, Ints
+from lodmesh.arrays import Floats
 from lodmesh.jit import inline, routine
+
+Rows = NDArray[np.uint32]  # an unsigned index spares numba's test for a negative one
 
 _POWER_STEPS = 500
 _POWER_TOLERANCE = 1e-20
@@ -44,7 +47,7 @@ def squared_distance(these: Floats, this: int, those: Floats, that: int) -> floa
 
 
 @routine
-def centroid(cloud: Cloud, members: Ints, out: Floats) -> float:
+def centroid(cloud: Cloud, members: Rows, out: Floats) -> float:
     """Returns the weight. Sums are taken around a member, so equal points give that very point."""
     weight = 0.0
     for axis in range(len(out)):
@@ -58,7 +61,7 @@ def centroid(cloud: Cloud, members: Ints, out: Floats) -> float:
 
 
 @routine
-def cut(cloud: Cloud, members: Ints, cutter: Cutter) -> int:
+def cut(cloud: Cloud, members: Rows, cutter: Cutter) -> int:
     """Halve the points through their centroid. Returns how many it moved to the front.
 
     Equal points all end on one side, and both halves are that point.
@@ -77,7 +80,7 @@ def cut(cloud: Cloud, members: Ints, cutter: Cutter) -> int:
 
 
 @routine
-def _partition(cloud: Cloud, members: Ints, cutter: Cutter, sign: float) -> int:
+def _partition(cloud: Cloud, members: Rows, cutter: Cutter, sign: float) -> int:
     below = 0
     for index, point in enumerate(members):
         height = 0.0
@@ -90,7 +93,7 @@ def _partition(cloud: Cloud, members: Ints, cutter: Cutter, sign: float) -> int:
 
 
 @routine
-def _widest_axis(cloud: Cloud, members: Ints, cutter: Cutter) -> None:
+def _widest_axis(cloud: Cloud, members: Rows, cutter: Cutter) -> None:
     widest, largest = 0, 0.0
     for axis in range(len(cutter.normal)):
         cutter.normal[axis] = variance = 0.0
@@ -104,7 +107,7 @@ def _widest_axis(cloud: Cloud, members: Ints, cutter: Cutter) -> None:
 
 
 @routine
-def _principal_axis(cloud: Cloud, members: Ints, cutter: Cutter) -> None:
+def _principal_axis(cloud: Cloud, members: Rows, cutter: Cutter) -> None:
     """Power iteration from the farthest member, so that no step depends on the frame."""
     scatter, normal, offset = cutter.scatter, cutter.normal, cutter.halves[0]
     for row in range(len(normal)):

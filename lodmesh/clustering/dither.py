@@ -26,7 +26,7 @@ def diffuse(image: Ints, colors: Floats, palette: Floats) -> Ints:
 def _diffuse(image: Ints, colors: Floats, palette: Floats, limits: Floats, errors: Floats) -> Ints:
     """`errors` holds this row's and the next one's, with a spare column at each end."""
     indices, wanted = np.empty(image.shape, np.int32), np.empty((1, colors.shape[1]))
-    choice, width = np.int64(0), image.shape[1]
+    choice, width = len(palette) // 2, image.shape[1]
     for y in range(len(image)):
         here, below, ahead = errors[y % 2], errors[1 - y % 2], 1 - 2 * (y % 2)
         for step in range(width):

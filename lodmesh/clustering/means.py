@@ -55,11 +55,11 @@ def cluster(
     if amount(tolerance, "tolerance") >= 1:
         raise InputError(f"tolerance must be below 1, not {tolerance!r}")
 
-    most = Rule().count if k is None else whole(k, "k")
-    source = as_source(points, weights, most)
+    most = Rule().clusters if k is None else whole(k, "k")
+    source = as_source(points, weights, 3 * most)
     total = float(source.blocks.cloud.weights.sum())
     rule = Rule(
-        count=min(most, len(source.rows)),
+        clusters=min(most, len(source.rows)),
         error=-1.0 if rms_error is None else amount(rms_error, "rms_error") ** 2 * total,
         reach=-1.0 if max_error is None else amount(max_error, "max_error") ** 2,
         size=-1 if max_size is None else min(whole(max_size, "max_size"), len(source.rows)),
@@ -67,7 +67,7 @@ def cluster(
         principal=split == "principal",
     )
     if method == "batched":
-        return Clustering(source, *batched.grow(source.blocks, rule))
+        return Clustering(source, *batched.grow(source.blocks, rule), _passes=batched.FEW_PASSES)
     return Clustering(source, *_one_at_a_time(source.blocks, rule, tolerance))
 
 
@@ -75,7 +75,7 @@ def _one_at_a_time(blocks: Blocks, rule: Rule, tolerance: float) -> tuple[Cells,
     growing, chunks = Adaptive(*blocks.cloud, tolerance, rule), []
     while not growing.finished:
         chunks.append(growing.insert(growing.count // 8 + 1))
-        progress.report("Clustering", np.log1p(growing.count) / np.log1p(rule.count))
+        progress.report("Clustering", np.log1p(growing.count) / np.log1p(rule.clusters))
     trace = join(chunks)
     return assign(blocks, trace.centers(growing.count)), trace
 
@@ -94,7 +94,7 @@ def lloyd(
     It stops when an iteration saves at most the share `tolerance` of the error.
     """
     tolerance, limit = amount(tolerance, "tolerance"), whole(max_iterations, "max_iterations", 0)
-    source = as_source(points, weights, Rule().count)
+    source = as_source(points, weights, Rule().clusters)
     blocks = source.blocks
     if np.isscalar(centers):
         start = _random_points(blocks.cloud, whole(centers, "centers"), whole(seed, "seed", 0))

@@ -11,7 +11,7 @@ from lodmesh.clustering.means import cluster
 from lodmesh.clustering.result import nearest
 from lodmesh.errors import InputError
 
-_PERCEPTUAL = np.sqrt([0.3, 0.5, 0.2])
+_PERCEPTUAL = np.sqrt([0.3, 0.5, 0.2], dtype=np.float64)
 # Transparent, translucent and opaque colours lie this far apart, so they never share an entry.
 _GULF = 1e7
 
@@ -85,12 +85,12 @@ def _distinct(image: Bytes) -> tuple[Bytes, Floats, Ints]:
 
 def _opacity(alpha: Bytes) -> Floats:
     """-1 for transparent, 0 for translucent and 1 for opaque."""
-    return np.subtract(alpha == 255, alpha == 0, dtype=float)
+    return np.where(alpha == 255, 1.0, np.where(alpha == 0, -1.0, 0.0))
 
 
 def _coordinates(colors: Bytes, perceptual: bool) -> Floats:
     """The space in which distance is error; a colour counts as far as it is visible."""
-    points: Floats = colors[:, :3] * (_PERCEPTUAL if perceptual else 1.0)
+    points: Array = colors[:, :3] * (_PERCEPTUAL if perceptual else 1.0)
     if colors.shape[1] == 3:
         return points
     alpha = colors[:, 3]

@@ -7,14 +7,14 @@ import numpy as np
 
 from lodmesh.arrays import Floats, Ints, Longs
 from lodmesh.clustering.assign import REACH, SIZE, Cells
-from lodmesh.clustering.cut import Cloud, Cutter, cut, cutter_for, squared_distance
+from lodmesh.clustering.cut import Cloud, Cutter, Rows, cut, cutter_for, squared_distance
 from lodmesh.clustering.rule import Rule
 from lodmesh.clustering.trace import Trace
 from lodmesh.jit import kernel, routine
 
 
 class _Groups(NamedTuple):
-    members: Ints  # the points, cell after cell
+    members: Rows  # the points, cell after cell
     stops: Longs
     priorities: Floats
 
@@ -31,7 +31,7 @@ def recut(cloud: Cloud, cells: Cells, free: Longs, rule: Rule) -> Trace:
 
 
 @kernel
-def _by_label(labels: Ints, stops: Longs) -> Ints:
+def _by_label(labels: Ints, stops: Longs) -> Rows:
     members, cursors = np.empty(len(labels), np.uint32), stops.copy()
     for point in range(len(labels) - 1, -1, -1):
         cursors[labels[point]] -= 1
@@ -66,7 +66,7 @@ def _recut(
 
 
 @routine
-def _priority(cloud: Cloud, members: Ints, center: Floats, by: int) -> float:
+def _priority(cloud: Cloud, members: Rows, center: Floats, by: int) -> float:
     error = reach = 0.0
     for point in members:
         distance = squared_distance(cloud.points, point, center, 0)

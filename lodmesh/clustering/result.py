@@ -12,6 +12,8 @@ from lodmesh.clustering import diagrams
 from lodmesh.clustering.assign import REACH, WEIGHT, Cells, assign
 from lodmesh.clustering.blocks import Blocks, sort_into_blocks
 from lodmesh.clustering.checks import as_points, as_weights, whole
+from lodmesh.clustering.relax import relax
+from lodmesh.clustering.rule import Rule
 from lodmesh.clustering.trace import Trace
 from lodmesh.errors import InputError
 
@@ -49,6 +51,7 @@ class Clustering:
     _source: Source
     _cells: Cells
     _trace: Trace | None = None
+    _passes: int = 0  # of Lloyd's method, that a level of the trace still needs
     history: tuple[Iteration, ...] = ()  # of `lloyd`, from the start on
 
     def __repr__(self) -> str:
@@ -86,7 +89,7 @@ class Clustering:
         return float(np.sqrt(self._cells.tally[:, REACH].max()))
 
     def at(self, k: int) -> "Clustering":
-        """The clustering as it stood with `k` centres, replayed and measured."""
+        """The clustering as it stood with `k` centres."""
         k, count = whole(k, "k"), len(self.centers)
         if k == count:
             return self
@@ -94,7 +97,11 @@ class Clustering:
             raise InputError(f"k is {k}, but the clustering has only {count} centres")
         if self._trace is None:
             raise InputError("lloyd keeps no smaller clusterings; cluster does")
-        return replace(self, _cells=assign(self._source.blocks, self._trace.centers(k)))
+        blocks = self._source.blocks
+        cells = assign(blocks, self._trace.centers(k))
+        return replace(
+            self, _cells=relax(blocks, cells, self._passes, Rule()) if self._passes else cells
+        )
 
     def assign(self, points: ArrayLike) -> Ints:
         """The index of the nearest centre, for any points."""

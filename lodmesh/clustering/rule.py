@@ -9,7 +9,7 @@ BY_ERROR, BY_POPULATION, BY_RADIUS = range(3)
 class Rule(NamedTuple):
     """The first limit reached stops the growth. The defaults set no limit."""
 
-    count: int = 2**31 - 1
+    clusters: int = 2**31 - 1
     error: float = -math.inf  # weighted squared distances, summed
     reach: float = -math.inf  # the largest squared distance
     size: int = -1  # points in a cluster

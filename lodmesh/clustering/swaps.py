@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lodmesh.arrays import Floats, Ints, Longs
+from lodmesh.arrays import Floats, Longs
+from lodmesh.clustering.cut import Rows
 from lodmesh.jit import kernel, routine
 from lodmesh.threads import run_all
 
@@ -22,7 +23,7 @@ class _Service(NamedTuple):
     """How the medoids serve each point."""
 
     medoids: Longs
-    owners: Ints  # (2, n): the nearest medoid and the next
+    owners: Rows  # (2, n): the nearest medoid and the next
     distances: Floats  # (2, n): to those
     losses: Floats  # what removing each medoid would cost
 
@@ -96,7 +97,7 @@ def _try_swaps(matrix: Floats, service: _Service, candidates: Longs) -> bool:
 
 
 @routine
-def _price(row: Floats, service: _Service, changes: Floats, reached: Ints) -> tuple[float, int]:
+def _price(row: Floats, service: _Service, changes: Floats, reached: Rows) -> tuple[float, int]:
     """The change in cost if the row's point replaces the best medoid to lose, and that medoid."""
     owners, firsts, seconds = service.owners[0], service.distances[0], service.distances[1]
     count = np.uint64(0)
