@@ -4,7 +4,7 @@ import numpy as np
 import xatlas
 from scipy.spatial import KDTree
 
-from lodmesh.arrays import Array, Bytes, Floats, Ints
+from lodmesh.arrays import Array, Bytes, Floats, Ints, Longs
 from lodmesh.baking.layout import Layout
 from lodmesh.baking.tangents import unit, vertex_normals
 from lodmesh.errors import InputError
@@ -76,7 +76,13 @@ class Scan:
             normals *= np.copysign(1, np.einsum("ij,ij->i", normals, outward))[:, None]
         self._normals = normals
 
-    def near(self, points: Floats, facing: Floats) -> tuple[Floats, Bytes | None]:
+    def bake(self, layout: Layout, texels: Longs) -> tuple[Bytes, Bytes | None]:
+        """These texels of the normal map and of the colour map."""
+        points, facing = (layout.interpolate(v, texels) for v in (layout.points, layout.normals))
+        normals, colors = self._near(points, facing)
+        return layout.encode(normals, texels), colors
+
+    def _near(self, points: Floats, facing: Floats) -> tuple[Floats, Bytes | None]:
         """The normal and the colour at each point of a level whose own normals are `facing`."""
         distances, nearest = self._nearest(points, _BLENDED_SAMPLES + 1)
         # Weights that reach zero where a sample leaves the set make the blend continuous.

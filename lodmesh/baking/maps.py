@@ -12,7 +12,6 @@ from PIL import Image
 from lodmesh import progress
 from lodmesh.arrays import Array, Bytes, Longs
 from lodmesh.baking import plan
-from lodmesh.baking.atlas import Scan, unwrap
 from lodmesh.baking.layout import Layout
 from lodmesh.baking.plan import Orthophoto, Plan, check_size
 from lodmesh.baking.tangents import height_scale, vertex_normals
@@ -53,7 +52,7 @@ def textured(
         baked = _terrain(levels, samples, Plan.over(levels, size), orthophoto)
     else:
         assert samples is not None
-        baked = map(partial(_scan, Scan(samples, finest, size), size), levels)
+        baked = _surface(levels, samples, size)
     meshes: list[Mesh] = []
     progress.report("Baking", 0)
     for mesh in baked:
@@ -85,17 +84,15 @@ def _encode_slopes(layout: Layout, slopes: Array, texels: Longs) -> Bytes:
     return layout.encode(np.column_stack([-slopes[texels], np.ones(len(texels))]), texels)
 
 
-def _scan(scan: Scan, size: int, level: Mesh) -> Mesh:
-    layout = unwrap(level, size)
+def _surface(levels: Sequence[Mesh], samples: Samples, size: int) -> Iterator[Mesh]:
+    from lodmesh.baking.atlas import Scan, unwrap
 
-    def bake(texels: Longs) -> tuple[Bytes, Bytes | None]:
-        points, facing = (layout.interpolate(v, texels) for v in (layout.points, layout.normals))
-        normals, colors = scan.near(points, facing)
-        return layout.encode(normals, texels), colors
-
-    normals, colors = zip(*run_all(bake, _tasks(layout)), strict=True)
-    color_map = None if scan.colors is None else _texture(layout.image(np.concatenate(colors)))
-    return _dressed(level, layout, color_map, _texture(layout.image(np.concatenate(normals))))
+    scan = Scan(samples, levels[0], size)
+    for level in levels:
+        layout = unwrap(level, size)
+        normals, colors = zip(*run_all(partial(scan.bake, layout), _tasks(layout)), strict=True)
+        color_map = None if scan.colors is None else _texture(layout.image(np.concatenate(colors)))
+        yield _dressed(level, layout, color_map, _texture(layout.image(np.concatenate(normals))))
 
 
 def _tasks(layout: Layout) -> list[Longs]:

@@ -11,6 +11,7 @@ from vtkmodules.vtkRenderingCore import vtkRenderWindow
 window = vtkRenderWindow()
 window.SetOffScreenRendering(True)
 if window.SupportsOpenGL():
+    window.Render()  # the OSMesa window claims support even when its library is missing
     print(window.GetClassName(), flush=True)
 """
 

@@ -109,7 +109,7 @@ class Painter:
 
     @cached_property
     def _textures(self) -> list[Any]:
-        return [pv.Texture(np.array(image)) for image in base_colors(self._lod.parts)]
+        return list(map(pv.Texture, map(np.array, base_colors(self._lod.parts))))
 
     @cached_property
     def _stride(self) -> int:

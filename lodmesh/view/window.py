@@ -102,6 +102,7 @@ class Window:
             color_off=look.PAPER,
             background_color=look.FAINT_INK,
         ).GetRepresentation()
+        button.GetProperty().SetColor(1, 1, 1)
         place = (left + _BUTTON_SIZE + 5, _BUTTON_ROW)
         self.plotter.add_text(label, position=place, font_size=7, color=look.INK)
         self._followers.append(lambda: button.SetState(int(getattr(self.settings, name) == value)))

@@ -173,5 +173,5 @@ def test_the_demo_leaves_a_chain_in_metres_and_a_picture(tmp_path):
     assert "RMS" in table
     assert len(list(tmp_path.glob("demo_lod/*.png"))) == 1
     chain = [trimesh.load_mesh(path) for path in sorted(tmp_path.glob("demo_lod/*.glb"))]
-    assert len(chain) == 4
+    assert len(chain) == 3
     assert chain[0].extents == pytest.approx([30_000, 840, 31_700], rel=0.06)

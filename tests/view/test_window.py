@@ -12,7 +12,7 @@ from PIL import ImageGrab
 
 from lodmesh.view.look import ACCENT, PAPER, WINDOW_SIZE
 
-PATIENCE = 120
+PATIENCE = 60
 SLIDER_ROWS, BUTTON_ROW = (721, 775), 837
 
 
@@ -87,7 +87,7 @@ def test_keys_slider_and_buttons_drive_a_terrain(screen, open_window, terrain):
     open_window(terrain)
     screen.do("key Left")
     screen.wait_for(lambda: f" {terrain.max_vertices - 1} vertices" in screen.title())
-    screen.drag(SLIDER_ROWS[0], 500, 2)
+    screen.drag(SLIDER_ROWS[0], 581, 2)
     screen.wait_for(lambda: f" {terrain.min_vertices} vertices" in screen.title())
 
     screen.do(f"mousemove 33 {BUTTON_ROW} click 1")

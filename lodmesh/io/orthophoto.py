@@ -1,0 +1,65 @@
+"""Reads a georeferenced picture to drape over a terrain."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import rasterio
+from rasterio.enums import ColorInterp, Resampling
+from rasterio.vrt import WarpedVRT
+
+from lodmesh.arrays import Array, Bytes
+from lodmesh.baking.plan import Orthophoto, Plan
+from lodmesh.errors import InputError
+from lodmesh.io.read.raster import opened
+from lodmesh.mesh import Mesh
+
+_RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
+# Stands for both where the photo or the terrain has no CRS, so that nothing is reprojected.
+_ANY_CRS = "EPSG:3857"
+
+
+def read_orthophoto(path: str | os.PathLike[str], levels: Sequence[Mesh], size: int) -> Orthophoto:
+    """The part of the photo over the levels, reprojected to `size` by `size` pixels."""
+    affine = Plan.over(levels, size).affine()
+    (_, dx, x), (dy, _, y) = affine
+    corner = rasterio.Affine(dx, 0, x - dx / 2, 0, dy, y - dy / 2)
+    with opened(Path(path)) as photo:
+        if photo.transform.is_identity:
+            raise InputError(f"{path} has no georeferencing; give a GeoTIFF or add a world file")
+        known = photo.crs and levels[0].crs
+        is_indexed = photo.colorinterp[0] == ColorInterp.palette
+        with WarpedVRT(
+            photo,
+            src_crs=photo.crs if known else _ANY_CRS,
+            crs=levels[0].crs if known else _ANY_CRS,
+            transform=corner,
+            width=size,
+            height=size,
+            resampling=Resampling.nearest if is_indexed else Resampling.bilinear,
+            add_alpha=ColorInterp.alpha not in photo.colorinterp,
+        ) as warped:
+            covered = warped.read(warped.colorinterp.index(ColorInterp.alpha) + 1) > 0
+            bands = np.where(covered, warped.read(_color_bands(photo)), 0)
+        colors = _palette(photo)[bands[0]] if is_indexed else _as_bytes(np.dstack(list(bands)))
+    return Orthophoto(np.dstack([colors, covered * np.uint8(255)]), affine)
+
+
+def _color_bands(photo: Any) -> list[int]:
+    if set(_RGB) <= set(photo.colorinterp):
+        return [photo.colorinterp.index(color) + 1 for color in _RGB]
+    return [1, 2, 3] if photo.count >= 3 else [1, 1, 1]
+
+
+def _palette(photo: Any) -> Bytes:
+    return np.array(list(photo.colormap(1).values()), np.uint8)[:, :3]
+
+
+def _as_bytes(colors: Array) -> Bytes:
+    """Deeper pictures seldom fill their range, so the brightest value becomes white."""
+    if colors.dtype == np.uint8:
+        return colors
+    colors = np.nan_to_num(colors, posinf=0).clip(0)
+    return np.asarray(np.round(colors * (255 / float(colors.max() or 1))), np.uint8)
