@@ -14,6 +14,8 @@ METRES_PER_DEGREE = 111_195.0  # along a meridian
 def declared(samples: Samples, options: Options) -> Samples:
     """The samples with the frame that `crs`, `units` and `up` give them."""
     frame = samples.frame
+    if frame.z_units == "degree":
+        frame = replace(frame, height_units="m")
     if options.crs is not None:
         from lodmesh.prepare.crs import frame_of
 

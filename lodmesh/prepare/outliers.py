@@ -140,7 +140,7 @@ class _PointSurvey:
     """The lowest, highest and summed height and the count in each cell of a square table."""
 
     def __init__(self, points: Floats, stretch: float) -> None:
-        self.points, self.stretch = np.require(points, float, "CW"), stretch
+        self.points, self.stretch = np.require(points, float, ["C", "W"]), stretch
         some = probe(points, PROBES)
         self.corner, far = np.quantile(some[:, :2], [0.002, 0.998], axis=0)
         size = far - self.corner

@@ -38,12 +38,7 @@ _FORMATS = {
 }
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
-class FileSamples(Samples):
-    sources: tuple[Path, ...] = ()  # every file that was opened
-
-
-def read(source: PathLike | Sequence[PathLike], **options: Any) -> FileSamples:
+def read(source: PathLike | Sequence[PathLike], **options: Any) -> Samples:
     """The samples in one file, or in several as one set. `options` are those of `ReadOptions`."""
     paths = [source] if isinstance(source, str | os.PathLike) else list(source)
     if not paths:
@@ -55,9 +50,7 @@ def read(source: PathLike | Sequence[PathLike], **options: Any) -> FileSamples:
         with reading(path) as opened:
             sets[str(path)] = _read_file(path, chosen)
         sources += opened
-    samples = merged(sets)
-    given = {field.name: getattr(samples, field.name) for field in dataclasses.fields(Samples)}
-    return FileSamples(**given | {"sources": tuple(dict.fromkeys(sources))})
+    return dataclasses.replace(merged(sets), sources=tuple(dict.fromkeys(sources)))
 
 
 def as_samples(source: Any, **options: Any) -> Samples:

@@ -77,9 +77,9 @@ def _numbers(parser: Parser, roles: Roles) -> list[Floats]:
 
 def _frame(axes: list[str], latitudes: Floats) -> Frame:
     units, height_units = unit_in(axes[0]), unit_in(axes[2])
-    if plain_name(axes[0]) in LONGITUDES and plain_name(axes[1]) in LATITUDES:
-        if not (np.abs(latitudes) > 360).any():  # else a projection's metres, loosely named
-            return Frame("EPSG:4326", "degree", height_units or "m", "z")
+    is_geographic = plain_name(axes[0]) in LONGITUDES and plain_name(axes[1]) in LATITUDES
+    if is_geographic and not (np.abs(latitudes) > 360).any():  # else metres, loosely named
+        return Frame("EPSG:4326", "degree", height_units or "m", "z")
     return Frame(units=units, height_units=None if height_units == units else height_units)
 
 
@@ -117,6 +117,8 @@ def _given(columns: object, names: list[str]) -> tuple[Roles, list[str]]:
 def _named(layout: Layout, taken: Roles) -> Roles:
     names = layout.names or []
     plain, roles = [plain_name(name) for name in names], {}
+    if ("e" in plain) != ("n" in plain):  # a lone "n" is a count rather than a northing
+        plain = ["" if name in ("e", "n") else name for name in plain]
     for role, aliases in NAMES.items():
         matches = [i for alias in aliases for i, name in enumerate(plain) if name == alias]
         matches = [index for index in matches if index not in taken.values()]
@@ -124,11 +126,6 @@ def _named(layout: Layout, taken: Roles) -> Roles:
             raise InputError(f"two columns are named {plain[matches[0]]!r}: {_ASK}")
         if matches and (role in "xyz" or layout.numeric[matches[0]]):
             roles[role] = matches[0]
-    # A lone "n" is a count rather than a northing.
-    for axis, letter, partner in (("x", "e", "n"), ("y", "n", "e")):
-        if axis in roles and plain[roles[axis]] == letter and partner not in plain:
-            others = [i for i, name in enumerate(plain) if name != letter and role_of(name) == axis]
-            roles = {r: i for r, i in roles.items() if r != axis} | {axis: i for i in others[:1]}
     if not roles.keys() >= {"x", "y"}:
         roles = {role: index for role, index in roles.items() if role in "xyz"}
     free = [
@@ -149,7 +146,7 @@ def _is_id(name: str, index: int) -> bool:
 
 
 def _too_narrow(count: int) -> InputError:
-    return InputError(f"points need x, y and z, but the table has {count} column(s) of coordinates")
+    return InputError(f"points need x, y and z, but only {count} column(s) hold plain numbers")
 
 
 def _unnamed(layout: Layout, taken: Roles) -> Roles:
@@ -163,8 +160,15 @@ def _unnamed(layout: Layout, taken: Roles) -> Roles:
     has_names = any(any(cells[: free[0]]) for cells in rows) and 0 not in taken.values()
     if has_names or (len(free) > 3 and _are_point_numbers([c[free[0]] for c in rows], head)):
         raise InputError(f"there is no header, and the first column may name the points: {_ASK}")
-    roles = dict(zip("xyz", free, strict=False))
-    head = head[np.isfinite(head).all(axis=1)]
+    skipped = set(range(free[0], free[2])) - {*free, *taken.values()}
+    if any(re.match(r"\W*\d", cells[index]) for cells in rows for index in skipped):
+        raise InputError(f"there is no header, and a column among x, y, z is not numbers: {_ASK}")
+    return dict(zip("xyz", free, strict=False)) | _extras(head[np.isfinite(head).all(axis=1)], free)
+
+
+def _extras(head: Floats, free: list[int]) -> Roles:
+    """The normals and colours after x, y and z, told by their values in the first rows."""
+    roles: Roles = {}
     rest = list(range(3, len(free)))
     for start in rest[:-2]:
         lengths = np.linalg.norm(head[:, start : start + 3], axis=1)

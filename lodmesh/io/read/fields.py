@@ -123,7 +123,7 @@ def lattice_values(data: Array) -> Array:
     if data.dtype.kind not in "biuf":
         raise InputError(f"the grid holds {data.dtype.name} values, not single real numbers")
     odd = data.dtype.kind == "b" or data.dtype.name in ("float16", "float128")
-    return np.require(data, np.float32 if odd else data.dtype.newbyteorder("="), "CW")
+    return np.require(data, np.float32 if odd else data.dtype.newbyteorder("="), ["C", "W"])
 
 
 def volume_of(data: Array, affine: Floats, units: str | None = None) -> Samples:

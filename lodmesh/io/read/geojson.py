@@ -11,8 +11,9 @@ import numpy as np
 from lodmesh.arrays import Floats
 from lodmesh.errors import InputError
 from lodmesh.frame import Frame
-from lodmesh.io.read.guards import reading
-from lodmesh.options import GeoJson
+from lodmesh.io.read.guards import PathLike, reading
+
+GeoJson = PathLike | Mapping[str, Any]
 
 
 def read_polygons(source: GeoJson, frame: Frame) -> list[list[Floats]]:

@@ -51,7 +51,7 @@ class _Asset:
         self.path = path
         self._materials: dict[int, Material] = {}
         content, chunk = memoryview(path.read_bytes()), memoryview(b"")
-        if content[:4] == b"glTF":
+        if bytes(content[:4]) == b"glTF":
             size, length = struct.unpack_from("<II", content, 8)
             require_whole(len(content), size, "bytes")
             content, chunk = content[20 : 20 + length], content[28 + length :]
@@ -70,7 +70,8 @@ class _Asset:
 
     def _view(self, index: int) -> memoryview:
         view = self.tree["bufferViews"][index]
-        return self._buffers[view["buffer"]][view.get("byteOffset", 0) :][: view["byteLength"]]
+        buffer: memoryview = self._buffers[view["buffer"]]
+        return buffer[view.get("byteOffset", 0) :][: view["byteLength"]]
 
     def _rows(self, source: Json, component: int, shape: tuple[int, int]) -> Array:
         dtype = np.dtype(_COMPONENTS[component])

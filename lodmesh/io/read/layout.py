@@ -46,7 +46,7 @@ def layout_of(text: bytes, decimal: str | None) -> Layout:
     damaged = [row for row in damaged if not _is_numbered_header([row, *rows[first:]])]
     head = [row for row in rows if row.line >= (damaged or rows[first:])[0].line]
     header = header or _commented_header(lines[: head[0].line - 1], separator, len(numeric))
-    names = header and _names(header, len(numeric), separator)
+    names = _names(header, len(numeric), separator) if header else None
     numeric += [False] * (len(names or ()) - len(numeric))
     start = sum(len(line.encode()) for line in lines[: head[0].line - 1])
     return Layout(
@@ -107,7 +107,7 @@ def _is_data(row: Row, columns: list[int]) -> bool:
         return False
     cells = [row.cells[column] for column in columns]
     known = [cell for cell in cells if not is_missing(cell)]
-    return _count_numbers(known) == len(known) and any(cells)
+    return _count_numbers(known) == len(known) and any(cell.strip("-") for cell in cells)
 
 
 def _is_numbered_header(rows: list[Row]) -> bool:

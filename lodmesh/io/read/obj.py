@@ -78,10 +78,8 @@ def _corners(text: bytes, lines: list[bytes]) -> tuple[Longs, Longs]:
         raise InputError("a face has fewer than three corners")
     words = (b" ".join(lines) + b" ").replace(b"//", b"/0/").replace(b"/ ", b" ")
     slashes = words.split(None, 1)[0].count(b"/")
-    marks = b" ".join(words.translate(None, b"0123456789-").split())
-    if (slashes != 2 and b"/" * (slashes + 1) in marks) or words.count(
-        b"/"
-    ) != slashes * sizes.sum():
+    marks = set(words.translate(None, b"0123456789-").split())
+    if len(marks) > 1 or words.count(b"/") != slashes * sizes.sum():  # corners of several forms
         words, slashes = b" ".join(w + b"/0" * (2 - w.count(b"/")) for w in words.split()), 2
     corners = np.zeros((sizes.sum(), 3), np.int64)
     numbers = np.fromstring(words.replace(b"/", b" "), np.int64, sep=" ")
@@ -100,7 +98,7 @@ def _looked_up(rows: Floats, indices: Array, count: int) -> Floats:
 
 
 def _parts(path: Path, text: bytes, triangles: Longs) -> dict[str, Any]:
-    """The fields of `Samples` for a part of each object and material. Groups are only labels."""
+    """The fields of `Samples` that make a part of each object and material (not group)."""
     changes = list(re.finditer(rb"\n(o|usemtl) ([^\n]*)", text))
     if not changes:
         return {}
@@ -144,7 +142,7 @@ def _material(name: str, statements: dict[str, str], files: Companions) -> Mater
 
     surface: dict[str, Any] = {"metallicFactor": float(statements.get("pm", 0))}
     gltf: dict[str, Any] = {"name": name, "pbrMetallicRoughness": surface}
-    textures = []
+    textures: list[Texture] = []
     for keyword, owner, slot in (
         ("map_kd", surface, "baseColorTexture"),
         ("norm", gltf, "normalTexture"),

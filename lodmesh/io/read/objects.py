@@ -32,12 +32,9 @@ def from_object(source: Any, options: ReadOptions) -> Samples:
             {str(name): np.asarray(source[name]) for name in source.columns}, options
         )
     try:
-        is_masked = (
-            np.ma.isMaskedArray(source)
-            if "numpy" in libraries and hasattr(source, "mask")
-            else False
+        array = (
+            source.astype(float).filled(np.nan) if hasattr(source, "filled") else np.asarray(source)
         )
-        array = source.astype(float).filled(np.nan) if is_masked else np.asarray(source)
     except ValueError:
         raise InputError("the rows of the samples differ in length") from None
     return _from_array(array, options)
@@ -63,7 +60,7 @@ def _from_array(array: Array, options: ReadOptions) -> Samples:
         return volume_of(array, np.eye(3, 4))
     if array.ndim == 2 and array.shape[1] in (3, 4):
         values = array[:, 3].astype(float) if array.shape[1] == 4 else None
-        return finite(Samples(np.require(array[:, :3], float, "CW"), values=values))
+        return finite(Samples(np.require(array[:, :3], float, ["C", "W"]), values=values))
     if array.ndim == 2 and min(array.shape) >= MIN_HEIGHTMAP_SIDE:
         heights = array if options.nodata is None else array.copy()
         return terrain_of(heights, None, None, Frame(up="z"), options)

@@ -66,12 +66,12 @@ def _header(file: BinaryIO) -> tuple[bool, dict[str, Element], list[str]]:
     if file.readline(16).strip().lower() != b"ply":
         raise InputError("this is not a PLY file")
     elements: dict[str, Element] = {}
-    encoding, comments, properties = "", [], []
+    encoding, comments, properties = "", list[str](), list[Property]()
 
     def dtype(name: str) -> np.dtype[Any]:
         if name not in _TYPES and not re.fullmatch(r"u?int(8|16|32|64)|float(32|64)", name):
             raise InputError(f"the header has the unknown type {name!r}")
-        return np.dtype(_TYPES.get(name, name)).newbyteorder(_BYTE_ORDERS[encoding])  # type: ignore[call-overload,no-any-return]
+        return np.dtype(_BYTE_ORDERS[encoding] + np.dtype(_TYPES.get(name, name)).str[1:])
 
     while line := file.readline(65_536).decode(errors="replace"):
         match line.split():

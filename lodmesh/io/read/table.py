@@ -127,7 +127,7 @@ class Parser:
         is_header = "".join(cells).replace(" ", "") == "".join(names).replace(" ", "")
         words = [cell for cell in cells if cell]
         is_prose = len(words) < sum(self.layout.numeric) and all(
-            re.search(r"[^\W\d]{2}|--|==", w) for w in words
+            re.search(r"[^\W\d]{2}|--|==|```", w) for w in words
         )
         return not (is_header or is_prose)
 
@@ -193,4 +193,4 @@ def _single_spaced(chunk: bytes) -> bytes:
     letters = np.frombuffer(chunk.replace(b"\t", b" "), np.uint8)
     keep = letters != ord(" ")
     keep[:-1] |= letters[1:] > ord(" ")  # the last blank before a cell
-    return letters[keep].tobytes().replace(b"\n ", b"\n").removeprefix(b" ")
+    return bytes(letters[keep].data).replace(b"\n ", b"\n").removeprefix(b" ")

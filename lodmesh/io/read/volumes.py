@@ -24,7 +24,7 @@ def read_nifti(path: Path, options: ReadOptions) -> Samples:
     import nibabel
     from nibabel.imageglobals import LoggingOutputSuppressor
 
-    with LoggingOutputSuppressor():  # type: ignore[no-untyped-call]
+    with LoggingOutputSuppressor():
         image: Any = nibabel.load(path, mmap=False)
     _check_shape(image.shape[:3])
     step = np.unravel_index(_step(image.shape, options), image.shape[3:] or (1,), order="F")

@@ -27,7 +27,7 @@ def read_vtk(path: Path, options: ReadOptions) -> Samples:
         require_memory(prod(map(int, counts[1].split())))
     # VTK reports a damaged file in its log, and hands over what it has.
     with pyvista.vtk_verbosity("off"), pyvista.VtkErrorCatcher(send_to_logging=False) as log:
-        dataset = pyvista.get_reader(path, force_ext=path.suffix.lower()).read()
+        dataset = pyvista.get_reader(path, force_ext=path.suffix.lower()).read()  # type: ignore[no-untyped-call]
     if log.events:
         raise ValueError(log.events[0].alert)
     return from_pyvista(dataset, options)

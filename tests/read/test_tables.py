@@ -1,0 +1,144 @@
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from lodmesh import InputError, read
+from lodmesh.io.read import read_table, table
+
+POINTS = np.array([[500_100.25, 4_100_200.5, 12.75], [500_101.5, 4_100_190, -3.5], [7.5, 8.25, 9]])
+
+
+def rows(form, points=POINTS):
+    return "".join(
+        form.format(x=x, y=y, z=z, i=i + 1) + "\n" for i, (x, y, z) in enumerate(points.tolist())
+    )
+
+
+@pytest.fixture
+def saved(tmp_path):
+    def save(text, name="t.csv", encoding="utf-8"):
+        (tmp_path / name).write_bytes(text.encode(encoding))
+        return tmp_path / name
+
+    return save
+
+
+FORMS = {
+    "plain": ("", "{x},{y},{z}"),
+    "tabs": ("X\tY\tZ\n", "{x}\t{y}\t{z}"),
+    "aligned": ("x (m)  y (m)  z (m)\n", "  {x:14} {y:14}\t{z:9} "),
+    "titled": ("Survey 12 of 2024\n\n# by drone\nZ;Northing;Easting\nm;m;m\n", "{z};{y};{x}"),
+    "commented header": ("//Y,X,Z\n", "{y},{x},{z}"),
+    "ids and text": ("id,E,N,RL,code\n", '{i},{x},{y},{z},"wall, old"'),
+    "words after": ("", "{x} {y} {z} big tree"),
+    "grouped": ("x,y,z\n", '"{x:,}","{y:,}",{z}'),
+    "pandas": (",0,1,2\n", "{i},{x},{y},{z}"),
+    "trailing separator": ("x;y;z;\n", "{x};{y};{z};"),
+    "empty rows": ("x,y,z\n", "{x},{y},{z}\n,,\n"),
+    "windows": ("x,y,z\r\n", "{x}, {y}, {z}\r"),
+    "row names": ('"y" "x" "z"\n', '"{i}" {y} {x} {z}'),
+}
+
+
+@pytest.mark.parametrize("copies", [1, 2000])
+@pytest.mark.parametrize("form", FORMS)
+def test_each_form_gives_the_clean_points(saved, form, copies):
+    header, row = FORMS[form]
+    points = np.tile(POINTS, (copies, 1))
+    assert np.array_equal(read(saved(header + rows(row, points))).points, points)
+
+
+@pytest.mark.parametrize("copies", [1, 2000])
+@pytest.mark.parametrize("separator", [";", "\t", " "])
+def test_decimal_commas(saved, separator, copies):
+    text = rows(separator.join(["{x}", "{y}", "{z}"])).replace(".", ",") * copies
+    assert np.array_equal(read(saved(text)).points, np.tile(POINTS, (copies, 1)))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "cp1252"])
+def test_encodings(saved, encoding):
+    found = read_table(saved("x;y;Höhe;Ort\n" + rows("{x};{y};{z};café"), encoding=encoding))
+    assert found.names == ["x", "y", "Höhe", "Ort"]
+    assert np.array_equal(np.column_stack(found.columns[:3]), POINTS)
+    assert found.columns[3].tolist() == ["café"] * 3
+
+
+@pytest.mark.parametrize("columns", ["id,y,x,z", "PNEZ", "3,2,4"])
+@pytest.mark.parametrize("name", ["{i}", "P{i}"])
+def test_point_numbers_without_a_header_need_columns(saved, name, columns):
+    path = saved(rows(name + ",{y},{x},{z}"))
+    with pytest.raises(InputError, match="--columns"):
+        read(path)
+    assert np.array_equal(read(path, columns=columns).points, POINTS)
+
+
+def test_a_mark_that_may_group_thousands_is_asked_about(saved):
+    path = saved("x;y;z\n1.234;5;6\n987;7;8\n")
+    with pytest.raises(InputError, match="--decimal"):
+        read(path)
+    assert read(path, decimal=",").points[0, 0] == 1234
+
+
+@pytest.mark.parametrize("before", [0, 5, 9000])
+@pytest.mark.parametrize("bad", ["1.5,2.5", "1.5,oops,3.5", "1.5,2.5,3.5,4.5", '1.5,"2.5,3.5'])
+def test_a_bad_row_is_named(saved, bad, before):
+    good = "10.5,20.5,30.5\n"
+    with pytest.raises(InputError, match=rf"line {before + 2}\b"):
+        read(saved("x,y,z\n" + good * before + bad + "\n" + good * 500))
+
+
+@pytest.mark.parametrize("copies", [1, 3000])
+def test_missing_values_are_counted(saved, copies):
+    samples = read(saved("x,y,z\n" + "1.5,2.5,3.5\n1.5,,3.5\nNaN,1,2\n4,5,NA\n" * copies))
+    assert (len(samples), samples.left_out) == (copies, {"not finite": 3 * copies})
+
+
+def test_colours_normals_and_values(saved):
+    both = read(saved(rows("{x} {y} {z} 10 20 30 0 0.6 0.8")))
+    assert both.colors[0].tolist() == [10, 20, 30] and both.normals[0].tolist() == [0, 0.6, 0.8]
+    path = saved("x,y,z,intensity\n" + rows("{x},{y},{z},{i}"))
+    assert read(path).values is None
+    assert read(path, value="Intensity").values.tolist() == [1, 2, 3]
+
+
+def test_pts_counts_are_checked(saved):
+    scan = "3\n" + rows("{x} {y} {z} -7 1 2 3")
+    assert read(saved(scan * 2, "two.PTS")).colors.tolist() == [[1, 2, 3]] * 6
+    with pytest.raises(InputError, match="truncated"):
+        read(saved("4" + scan[1:], "short.pts"))
+
+
+PIECES = [*',;\t "#.-e\n\n', "1", "25", "3.5", "x", "NA", "nan", "1,000"]
+JUNK = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
+
+
+def outcome(path):
+    try:
+        samples = read(path)
+    except InputError as error:
+        assert "damaged, or" not in str(error) and "\n" not in str(error)
+        return str(error)
+    return samples.points.tolist(), samples.left_out
+
+
+@settings(max_examples=300)
+@given(st.lists(JUNK, max_size=5).map("\n".join))
+def test_any_text_gives_points_or_a_considered_message(tmp_path_factory, text):
+    path = tmp_path_factory.getbasetemp() / "fuzz.csv"
+    path.write_text(text)
+    result = outcome(path)
+    assert isinstance(result, str) or np.isfinite(result[0]).all()
+
+
+@settings(max_examples=300)
+@given(st.sampled_from(",; \t"), st.lists(JUNK | st.just("4.5"), min_size=2, max_size=4))
+def test_polars_and_the_careful_parser_agree(tmp_path_factory, separator, cells):
+    path = tmp_path_factory.getbasetemp() / "fuzz.csv"
+    good = separator.join(["1.5", "2.5", "3.5\n"]) * 200
+    path.write_text(good + separator.join(cells) + "\n" + good)
+    careful = outcome(path)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(table, "SMALL", 2500)
+        fast = outcome(path)
+    assert fast == careful or (isinstance(fast, str) and isinstance(careful, str))
