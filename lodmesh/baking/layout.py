@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from lodmesh.arrays import Array, Bytes, Floats, Ints, Longs
+from lodmesh.baking.images import nearest_known
 from lodmesh.baking.raster import EMPTY, visible_faces
 from lodmesh.baking.tangents import tangents
 from lodmesh.jit import inline, kernel
@@ -73,11 +74,7 @@ class Layout:
 
     @cached_property
     def _nearest_shown(self) -> Array:
-        from scipy.ndimage import distance_transform_edt
-
-        empty = self._owners == EMPTY
-        rows, columns = distance_transform_edt(empty, return_distances=False, return_indices=True)
-        return np.asarray(rows * self.size + columns)
+        return nearest_known(self._owners != EMPTY)
 
 
 @kernel

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from lodmesh.arrays import Array, Bytes, Floats, Mask
+from lodmesh.baking.images import blurred, nearest_known, warped
 from lodmesh.errors import InputError
 from lodmesh.mesh import Mesh
 from lodmesh.samples import Grid, Samples
@@ -56,9 +56,10 @@ class Plan:
         cells_per_texel = np.abs(to_layer[:, :2]).sum(axis=1)
         layer = layer.astype(np.float32, copy=False)
         if cells_per_texel.max() > 1.5:
-            layer = ndimage.gaussian_filter(layer, 0.4 * cells_per_texel, truncate=2)
-        shape = (self.size, self.size)
-        return ndimage.affine_transform(layer, to_layer, 0, shape, order=1, mode="nearest")
+            from scipy.ndimage import gaussian_filter
+
+            layer = gaussian_filter(layer, 0.4 * cells_per_texel, truncate=2)
+        return warped(layer, to_layer, self.size)
 
     def within(self, shape: Sequence[int], affine: Floats) -> Mask:
         """The texels that a lattice covers."""
@@ -130,13 +131,8 @@ def _rise(heights: Array) -> Array:
     known = np.isfinite(steps)
     steps[~known] = 0
     rise = (steps[1:] + steps[:-1]) / (np.uint8(1) + (known[1:] & known[:-1]))
-    unknown = ~(known[1:] | known[:-1])
-    if unknown.any() and not unknown.all():
-        nearest = ndimage.distance_transform_edt(
-            unknown, return_distances=False, return_indices=True
-        )
-        rise = rise[tuple(nearest)]
-    return np.asarray(rise)
+    has_rise = known[1:] | known[:-1]
+    return np.asarray(rise if has_rise.all() else rise.take(nearest_known(has_rise)))
 
 
 class _Lattice:
@@ -175,13 +171,9 @@ class _Lattice:
 
 
 def _spread(sums: Array) -> Floats:
-    near = _blur(sums)
+    near = blurred(sums)
     if near.size == 1:
         return near
     far = _spread(near[::2, ::2]).repeat(2, axis=0).repeat(2, axis=1)
-    far = _blur(far[: near.shape[0], : near.shape[1]])
+    far = blurred(far[: near.shape[0], : near.shape[1]])
     return near + far / _FADING
-
-
-def _blur(sums: Array) -> Floats:
-    return np.asarray(ndimage.convolve(sums, np.outer([1, 2, 1], [1, 2, 1]) / 16, mode="nearest"))

@@ -10,6 +10,7 @@ from lodmesh import progress
 from lodmesh.cli import options
 from lodmesh.cli.options import PATH
 
+_CARRIED = ("colors", "uv", "face_parts", "parts", "sources")
 _SETTINGS = options.Group(
     click.Option(["--vertices"], type=int, metavar="N", help="The level.  [default: the finest]"),
     click.Option(["--other-vertices"], type=int, metavar="N", help="A level on the right."),
@@ -64,7 +65,7 @@ def _open(file: Path, reading: dict[str, Any], building: dict[str, Any]) -> Any:
         for note in lod.notes:
             progress.say(note)
         return lod
-    carried = {name: getattr(samples, name) for name in ("colors", "uv", "face_parts", "parts")}
+    carried = {name: getattr(samples, name) for name in _CARRIED}
     placement = recorded(file) or Placement(frame=samples.frame)
     kind: Any = "terrain" if placement.kind == "terrain" else "surface"
     points, frame = placement.from_file(samples.points), replace(placement.frame, **building)

@@ -3,6 +3,7 @@
 import os
 import sys
 import warnings
+from dataclasses import replace
 from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
@@ -42,8 +43,8 @@ def show(
     lod = source if isinstance(source, Hierarchy) else single_level(source)
     settings = Settings.of(lod, **options)
     if screenshot or sheet or gif:
-        check_pictures(screenshot, sheet, gif, getattr(lod, "sources", ()))
-        with together(getattr(lod, "sources", ())):
+        check_pictures(screenshot, sheet, gif, lod.sources)
+        with together(lod.sources):
             if screenshot:
                 _save([picture(lod, settings)], screenshot)
             if sheet:
@@ -112,8 +113,8 @@ def single_level(mesh: Mesh) -> Hierarchy:
         track.write(np.arange(len(columns[names[0]])), **columns)
     recorder.mark(size, len(mesh.cells))
     known = {size: mesh.errors} if mesh.errors else {}
-    record = recorder.finish()
-    return Hierarchy(mesh.kind, "", record, mesh.frame, mesh.parts, (size,), known)
+    lod = Hierarchy(mesh.kind, "", recorder.finish(), chain=(size,), known_errors=known)
+    return replace(lod, frame=mesh.frame, parts=mesh.parts, sources=mesh.sources)
 
 
 def _save(frames: list[Image.Image], target: str | os.PathLike[str]) -> None:
