@@ -107,7 +107,8 @@ def _settle(
     if filling == 0 or least_soundness(points, patch.new, filling, limits) < 1:
         put(points, vertex, before)
         return False
-    kept = _keep_unchanged(mesh, patch, hole, filling)
+    # On leaving or joining a wall, even a cell that stays gains or loses a neighbour.
+    kept = _keep_unchanged(mesh, patch, hole, filling) if old_walls == new_walls else 0
     replace(mesh, patch, hole - kept, filling - kept)
     mesh.counts[VERTICES] += is_new
     return True

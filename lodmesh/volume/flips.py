@@ -13,7 +13,7 @@ from lodmesh.arrays import Floats, Longs
 from lodmesh.jit import kernel, routine
 from lodmesh.volume.draw import Draw
 from lodmesh.volume.grouping import in_ranges
-from lodmesh.volume.plans import EDGES, Plan, best_first, empty_plan
+from lodmesh.volume.plans import EDGES, TRIANGLES, Plan, best_first, empty_plan
 from lodmesh.volume.shapes import (
     Limits,
     blend,
@@ -40,7 +40,7 @@ from lodmesh.volume.tetrahedra import (
     walls,
 )
 
-_SIMPLICES = np.array([*EDGES, 7, 11, 13, 14])
+_SIMPLICES = np.array([*EDGES, *TRIANGLES])
 _MOST_AROUND = 5
 # As shares of the mean loss of a cell: the least that is worth a try, and the price of a cell
 # whose least height is its longest edge. Thin cells cost more, since they block later moves.

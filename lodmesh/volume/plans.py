@@ -21,7 +21,9 @@ from lodmesh.volume.tetrahedra import (
     simplex_of,
 )
 
-EDGES = np.array([3, 5, 6, 9, 10, 12])  # as bits of a cell's corners
+# As bits of a cell's corners
+EDGES = np.array([0b0011, 0b0101, 0b0110, 0b1001, 0b1010, 0b1100])
+TRIANGLES = np.array([0b0111, 0b1011, 0b1101, 0b1110])
 MOST_AROUND = 64  # the cells of an edge that is split
 
 

@@ -52,14 +52,14 @@ class Reading(NamedTuple):
 
 def refine(field: Field, goal: Goal, options: Options) -> tuple[Fitting, Errors | None]:
     """The finished mesh, and its errors if they were measured."""
-    enough = len(field.rows) + CORNERS
-    if goal.has_tolerance or most_vertices(field, goal) < enough:
+    is_limited = most_vertices(field, goal) < len(field.rows) + CORNERS
+    if goal.has_tolerance or is_limited:
         fitting = Fitting(field, delaunay=options.method == "delaunay")
         reading = _fit(fitting, goal, _EFFORTS[options.effort])
         if reading is None:
             return fitting, None
         reading = _pin(fitting, goal, reading)
-        if _is_done(reading, goal, field) or fitting.count >= (goal.vertices or np.inf) < enough:
+        if _is_done(reading, goal, field) or (is_limited and fitting.count == goal.vertices):
             return fitting, reading.errors
     # Nearly every sample needs a vertex, so fitted ones would only be in the way.
     fitting = Fitting(field, delaunay=True)

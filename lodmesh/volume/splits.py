@@ -6,7 +6,7 @@ from lodmesh.arrays import Floats, Longs
 from lodmesh.jit import kernel, routine
 from lodmesh.volume.draw import Draw
 from lodmesh.volume.grouping import in_ranges
-from lodmesh.volume.plans import EDGES, MOST_AROUND, Plan, best_first, empty_plan
+from lodmesh.volume.plans import EDGES, MOST_AROUND, TRIANGLES, Plan, best_first, empty_plan
 from lodmesh.volume.shapes import (
     Limits,
     Plane,
@@ -34,6 +34,7 @@ from lodmesh.volume.tetrahedra import (
 _CANDIDATES_PER_SPLIT = 2
 # What later moves and flips are expected to gain, as a share of the loss around the edge
 _PROMISE = 0.25
+_SPLITTABLE = np.array([*EDGES, *TRIANGLES, 0b1111])
 
 
 def propose_splits(
@@ -81,10 +82,10 @@ def _propose(
 
 @routine
 def _ends(points: Floats, edge: Simplex) -> tuple[Plane, Plane]:
-    last = max(edge)
-    return point(points, edge[0] + edge[1] + edge[2] + edge[3] - last - 2 * NONE), point(
-        points, last
-    )
+    first = last = max(edge)
+    for vertex in edge:
+        first = vertex if NONE < vertex < last else first
+    return point(points, first), point(points, last)
 
 
 @routine
@@ -135,14 +136,13 @@ def propose_pins(mesh: Tetrahedra, plan: Plan, limits: Limits) -> Plan:
 def _choose_simplices(mesh: Tetrahedra, plan: Plan, limits: Limits, found: Longs) -> None:
     for row, cell in enumerate(plan.cells):
         p, best = point(plan.points, row), 1.0
-        for chosen in range(3, 16):
+        for chosen in _SPLITTABLE:
             simplex = simplex_of(mesh.cells, cell, chosen)
-            if chosen & (chosen - 1) == 0 or shared_walls(mesh.points, simplex) & ~walls(
-                mesh.points, p
-            ):
+            if shared_walls(mesh.points, simplex) & ~walls(mesh.points, p):
                 continue
             old = found[: around(mesh.cells, mesh.twins, cell, simplex, found)]
-            if len(old) and (worst := _split_soundness(mesh, old, simplex, p, limits)) > best:
+            worst = _split_soundness(mesh, old, simplex, p, limits)
+            if len(old) and worst > best:
                 best, plan.simplices[row] = worst, chosen
         if best == 1:
             plan.gains[row] = 0

@@ -42,7 +42,7 @@ def test_schreiber_is_the_delaunay_mesh_of_the_cluster_centres():
     table = scattered(2000) * [1, 2, 3, 4]
     lod, clusters = (
         lodmesh.build(table, method="schreiber", vertices=158),
-        lodmesh.cluster(table, 150),
+        lodmesh.cluster(table, 150, method="schreiber"),
     )
     for count in (1, 2, 40, 150):
         level = lod.at(vertices=count + 8)
