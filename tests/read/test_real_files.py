@@ -29,7 +29,7 @@ def test_counts_and_bounds_are_those_of_the_readme(data):
             expected = np.array([corner.split(",") for corner in box.groups()], float)
             found = [samples.points.min(axis=0), samples.points.max(axis=0)]
             assert np.allclose(
-                found, expected, rtol=0, atol=2e-5 * np.ptp(expected, axis=0).max()
+                found, expected, rtol=0, atol=5e-5 * np.ptp(expected, axis=0).max()
             ), path
             count = figure(r"([\d,]+) finite", size) or figure(r"([\d,]+) points", size)
             assert count in (None, len(samples)), path

@@ -104,7 +104,9 @@ def finite(samples: Samples) -> Samples:
 
 
 def _all_finite(array: Floats) -> bool:
-    return bool(np.isfinite(array).all())
+    """The sum of squares settles it in one pass without a temporary, unless that overflows."""
+    with np.errstate(all="ignore"):
+        return bool(np.isfinite(np.vdot(array, array)) or np.isfinite(array).all())
 
 
 def _with_faces(kept: Samples, whole: Samples, keep: Mask) -> Samples:

@@ -33,20 +33,12 @@ def layout_of(text: bytes, decimal: str | None) -> Layout:
     rows = splits[separator]
     numeric = _numeric_columns(rows)
     if not any(numeric):
+        list(rows_of(lines, ","))  # raises if a stray quote is what hides them
         raise InputError("there are no rows of numbers")
     columns = [index for index, holds in enumerate(numeric) if holds]
-    first = next((i for i, row in enumerate(rows) if _is_data(row, columns)), 0)
-    first += _is_numbered_header(rows[first:])
-    header = _header(rows[:first], columns, separator)
-    # A damaged first row must not pass for a title.
-    after = rows[:first] if header is None else [r for r in rows[:first] if r.line > header.line]
-    damaged = [
-        row for row in after if _count_numbers(row.cells) > 1 and len(row.cells) >= len(columns)
-    ]
-    damaged = [row for row in damaged if not _is_numbered_header([row, *rows[first:]])]
-    head = [row for row in rows if row.line >= (damaged or rows[first:])[0].line]
+    header, head = _header_and_data(rows, columns, separator)
     header = header or _commented_header(lines[: head[0].line - 1], separator, len(numeric))
-    names = _names(header, len(numeric), separator) if header else None
+    names = _names(header, head, numeric, separator) if header else None
     numeric += [False] * (len(names or ()) - len(numeric))
     start = sum(len(line.encode()) for line in lines[: head[0].line - 1])
     return Layout(
@@ -100,6 +92,20 @@ def _numeric_columns(rows: list[Row]) -> list[bool]:
     columns = zip(*(cells for cells in filled if len(cells) == width), strict=True)
     known = [[cell for cell in column if not is_missing(cell)] for column in columns]
     return [2 * _count_numbers(cells) >= len(cells) > 0 for cells in known]
+
+
+def _header_and_data(
+    rows: list[Row], columns: list[int], separator: str
+) -> tuple[Row | None, list[Row]]:
+    first = next((index for index, row in enumerate(rows) if _is_data(row, columns)), 0)
+    if _is_numbered_header(rows[first:]):
+        return rows[first], rows[first + 1 :]
+    header = _header(rows[:first], columns, separator)
+    # A damaged first row must not pass for a title.
+    for index in range(rows.index(header) + 1 if header else 0, first):
+        if (count := _count_numbers(rows[index].cells)) > 1 and 2 * count > len(rows[index].cells):
+            return header, rows[index:]
+    return header, rows[first:]
 
 
 def _is_data(row: Row, columns: list[int]) -> bool:
@@ -157,10 +163,15 @@ def _with_units(cells: list[str]) -> list[str]:
     return names
 
 
-def _names(header: Row, width: int, separator: str) -> list[str]:
+def _names(header: Row, head: list[Row], numeric: list[bool], separator: str) -> list[str]:
+    width = len(numeric)
     names = _with_units(header.cells) if separator == SPACES else header.cells
     if separator == SPACES and len(names) > width and any(map(role_of, names[width:])):
         raise InputError(f"line {header.line} has {len(names)} names for {width} columns")
+    if len(names) == width - 1 and numeric[-1] and role_of(names[0]):
+        labels = [row.cells[0] for row in head]
+        if not numeric[0] or (all(map(str.isdigit, labels)) and len(set(labels)) == len(labels)):
+            return ["", *names]  # R writes no name over its row names
     return names + [""] * (width - len(names))
 
 
