@@ -43,6 +43,7 @@ CENTRES_PER_COVER = 2.2  # measured: centres = samples x this / cover
 
 # A patch's thickness is its depth over its width, and its breadth is its width over its length.
 NOISY_THICKNESS = 0.4
+NOISY_SHARE = 0.02  # fewer thick blocks than this are fine detail, not noise
 SCAN_LINE_BREADTH = 0.35
 BLOCK, PROBES_PER_BLOCK = 512, 16  # samples that are judged together
 FEWEST_THINNED = 4096
@@ -61,9 +62,8 @@ def spread_centres(tree: Tree, wanted: int) -> tuple[Floats, Planes]:
     tree, thickness = _thinned(tree)
     count = len(tree.items)
     cover = int(count * CENTRES_PER_COVER / wanted) if count > wanted else 1
-    if count > FEWEST_THINNED:  # noise is averaged away
-        cover = max(cover, int(LARGEST_COVER * (thickness / NOISY_THICKNESS * 1.5) ** 2))
-    cover = min(max(cover, 1), LARGEST_COVER)
+    against_noise = int(LARGEST_COVER * (thickness / NOISY_THICKNESS * 1.5) ** 2)
+    cover = min(max(cover, against_noise), LARGEST_COVER)
 
     centres, covered = np.empty((count, 3)), np.zeros(count, bool)
     planes, chosen = Planes(np.empty((count, 3)), np.empty((count, 2))), 0
@@ -90,19 +90,20 @@ def _thinned(tree: Tree) -> tuple[Tree, float]:
     Whole blocks are judged, since a lone crease or tip is not flat either. Also returns the
     median thickness of what is left.
     """
-    while True:
-        count = len(tree.items)
-        if count < FEWEST_THINNED:
-            return tree, 0.0
-        probes = tree.items[: count - count % BLOCK : BLOCK // PROBES_PER_BLOCK]
-        shapes = planes_at(tree, np.ascontiguousarray(probes)).shapes
-        thickness, breadth = np.median(shapes.reshape(-1, PROBES_PER_BLOCK, 2), axis=1).T
-        poor = (thickness > NOISY_THICKNESS) | (breadth < SCAN_LINE_BREADTH)
-        if poor.mean() < 0.02:
-            return tree, float(np.median(thickness))
+    typical = 0.0
+    while (count := len(tree.items)) >= FEWEST_THINNED:
+        blocks = count // BLOCK
+        probes = np.linspace(0, count - 1, blocks * PROBES_PER_BLOCK).astype(int)
+        shapes = planes_at(tree, tree.items[probes]).shapes
+        thickness, breadth = np.median(shapes.reshape(blocks, -1, 2), axis=1).T
+        noisy, typical = thickness > NOISY_THICKNESS, float(np.median(thickness))
+        poor = (noisy & (noisy.mean() > NOISY_SHARE)) | (breadth < SCAN_LINE_BREADTH)
+        if not poor.any():
+            break
         kept = np.ones(count, bool)
-        kept[1 : len(poor) * BLOCK : 2] = ~poor.repeat(BLOCK // 2)
+        kept[1::2] = ~poor[np.arange(1, count, 2) * blocks // count]
         tree = point_tree(tree.items[kept])
+    return tree, typical
 
 
 @routine

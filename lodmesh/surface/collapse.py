@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lodmesh import threads
 from lodmesh.arrays import Floats, Ints, Longs, Mask
 from lodmesh.jit import inline, kernel, routine
 from lodmesh.surface.groups import Groups, grouped, places
@@ -29,6 +30,7 @@ from lodmesh.surface.shell import (
     before,
     gather_fan,
     is_seam,
+    sharpest_bend,
     start_of,
     try_placing,
 )
@@ -59,6 +61,12 @@ MIDPOINT_PULL = 1e-4  # settles the position where the faces leave it open
 LENGTH_COST = 1e-8  # on a plane, short edges go first
 COLOR_COST = 0.01  # black beside white costs as much as a bump of a tenth of the edge's length
 SLIDE_COST = 0.05  # of the texture's squared slide along the surface, against a move across it
+
+
+# A sort key is a cost with a move in its low bits. Costs within a quarter of each other compare
+# equal, so their moves run in memory order.
+MOVE_BITS = (1 << 50) - 1
+CHUNK = 65_536  # half-edges priced in one kernel call
 
 
 class Collapses(NamedTuple):
@@ -114,14 +122,19 @@ def collapse_edges(
         np.empty_like(fence.homes),
         np.zeros(len(shell.facets), bool),
     )
-    costs, moves = _price(shell, work.quadrics, paint, work.fan)
-    # Sorting is several times faster than argsort, so each move rides in its cost's low bits.
-    low_bits = (1 << (2 * len(shell.corners)).bit_length()) - 1
-    keys = costs.view(np.int64) & ~low_bits | moves
+    _sum_quadrics(shell, work.quadrics)
+    edges = len(shell.corners)
+    spans = [(start, min(start + CHUNK, edges)) for start in range(0, edges, CHUNK)]
+    keys = np.concatenate(threads.run_all(lambda span: _keys(shell, work, paint, span), spans))
     keys.sort()
     log = Collapses(np.empty((count, 4), np.int32), np.empty((len(shell.corners), 4), np.int32))
-    done = _collapse_in_order(shell, work, keys & low_bits, int(share * len(keys)) + 1, floor, log)
+    done = _collapse_in_order(shell, work, keys & MOVE_BITS, int(share * len(keys)) + 1, floor, log)
     return Collapses(log.steps[:done], log.changes[: log.steps[done - 1, 3] if done else 0])
+
+
+def _keys(shell: Shell, work: _Pass, paint: Paint, span: tuple[int, int]) -> Longs:
+    costs, moves = _price(shell, work.quadrics, paint, span, np.empty(len(shell.facets), np.int32))
+    return costs.view(np.int64) & ~MOVE_BITS | moves
 
 
 @inline
@@ -136,7 +149,7 @@ def _add_plane(quadrics: Floats, vertex: int, normal: Vector, weight: float) -> 
     put(quadrics, 3 * vertex + 1, rest)
 
 
-@routine
+@kernel
 def _sum_quadrics(shell: Shell, quadrics: Floats) -> None:
     for edge in range(len(shell.corners)):
         vertex = shell.corners[edge]
@@ -197,7 +210,10 @@ def _smear(shell: Shell, paint: Paint, move: int, fan: Ints) -> float:
     start, span = start_of(shell, gone), sub(start_of(shell, kept), start_of(shell, gone))
     cost = 0.0
     if len(paint.colors):
-        first, second = shell.vertex_slots[shell.corners[gone]], shell.vertex_slots[shell.corners[kept]]
+        first, second = (
+            shell.vertex_slots[shell.corners[gone]],
+            shell.vertex_slots[shell.corners[kept]],
+        )
         contrast = squared_distance(row(paint.colors, first), row(paint.colors, second))
         cost += COLOR_COST * contrast * dot(span, span) ** 2
     for spoke in fan[: gather_fan(shell.twins, gone, fan)[0] if len(paint.uv) else 0]:
@@ -216,11 +232,12 @@ def _smear(shell: Shell, paint: Paint, move: int, fan: Ints) -> float:
 
 
 @kernel
-def _price(shell: Shell, quadrics: Floats, paint: Paint, fan: Ints) -> tuple[Floats, Longs]:
-    _sum_quadrics(shell, quadrics)
-    costs, moves = np.empty(2 * len(shell.corners)), np.empty(2 * len(shell.corners), np.int64)
+def _price(
+    shell: Shell, quadrics: Floats, paint: Paint, span: tuple[int, int], fan: Ints
+) -> tuple[Floats, Longs]:
+    costs, moves = np.empty(2 * (span[1] - span[0])), np.empty(2 * (span[1] - span[0]), np.int64)
     count = 0
-    for edge in range(len(shell.corners)):
+    for edge in range(span[0], span[1]):
         if shell.twins[edge] > edge:
             continue
         for move in range(2 * edge, 2 * edge + 2):
@@ -341,9 +358,10 @@ def _try_collapse(shell: Shell, work: _Pass, move: int, changes: Ints) -> int:
     position, fenced = _plan(shell, work.quadrics, move)[1], len(work.fence.points) > 0
     if fenced and not _find_homes(shell, work, fan[:total], fan[total:count], position):
         return 0
+    sharpest = sharpest_bend(shell, shell.facets, fan[:total])
     _bypass(shell.twins, edge, True)
     _bypass(shell.twins, twin, True)
-    if not try_placing(shell, work.trial, fan[total:count], position):
+    if not try_placing(shell, work.trial, fan[total:count], position, sharpest):
         _bypass(shell.twins, twin, False)
         _bypass(shell.twins, edge, False)
         return 0

@@ -13,9 +13,9 @@ from lodmesh.surface.collapse import NO_FENCE, Fence, Paint, collapse_edges
 from lodmesh.surface.fit import Targets, choose_samples, locate, move_vertices, project
 from lodmesh.surface.flip import flip_edges
 from lodmesh.surface.history import History
-from lodmesh.surface.shell import NONE, compacted, copied
+from lodmesh.surface.shell import NONE, PINNED, compacted, copied
 from lodmesh.surface.source import Pool, Source
-from lodmesh.surface.tree import nearest_faces, triangle_tree
+from lodmesh.surface.tree import nearest_faces
 
 
 class Schedule(NamedTuple):
@@ -84,14 +84,16 @@ class Descent:
         """Collapse edges until both counts are met or none can go; whether any did."""
         start = self.size
         while self.size > vertices or len(self.shell.facets) > faces:
-            if not self._collapse((vertices, faces), NO_FENCE):
+            if not (
+                self._collapse((vertices, faces)) or self._collapse_onto_ends((vertices, faces))
+            ):
                 break
         return self.size < start
 
     def collapse_within(self, limit: float) -> None:
         """Collapse every edge that can go without leaving a sample further than `limit` away."""
         points = self.source.gauge.points
-        homes = nearest_faces(triangle_tree(self.shell.points, self.shell.faces), points)[0]
+        homes = nearest_faces(self.shell.points, self.shell.faces, points)[0]
         fence = Fence(points, homes, limit * (1 - 1e-9))
         while self._collapse((0, 0), fence):
             pass
@@ -133,7 +135,15 @@ class Descent:
             points, weights, homes = self._pool
             self._pool = Pool(points.take(kept, axis=0), weights[kept], homes[kept])
 
-    def _collapse(self, floor: tuple[int, int], fence: Fence) -> bool:
+    def _collapse_onto_ends(self, floor: tuple[int, int]) -> bool:
+        """The last resort, when every best position would spoil a face."""
+        holds, slots = self.shell.holds.copy(), self.shell.vertex_slots
+        np.maximum(holds, PINNED, out=self.shell.holds)
+        collapsed = self._collapse(floor)
+        self.shell.holds[:] = holds[np.searchsorted(slots, self.shell.vertex_slots)]
+        return collapsed
+
+    def _collapse(self, floor: tuple[int, int], fence: Fence = NO_FENCE) -> bool:
         shell = self.shell
         before = copied(shell) if self.history else shell
         first_corners = shell.corners[::3].copy()

@@ -22,10 +22,11 @@ from lodmesh.surface.shell import (
     Shell,
     after,
     before,
+    sharpest_bend,
     start_of,
     try_placing,
 )
-from lodmesh.surface.tree import in_chunks, nearest_faces, triangle_tree
+from lodmesh.surface.tree import in_chunks, nearest_faces
 from lodmesh.surface.vectors import (
     TINY,
     ZERO,
@@ -48,7 +49,7 @@ from lodmesh.surface.vectors import (
 )
 
 LONGEST_WALK = 24  # faces that a sample may cross in one sweep
-LOST = 30  # times the median squared distance
+LOST = 70  # times the squared distance that a third of the samples are within
 RELAXATIONS = 3
 # A vertex stays within this many sample spacings of a sample: the samples alone would not see a
 # spike, since it comes no closer to any of them.
@@ -99,10 +100,10 @@ def locate(shell: Shell, targets: Targets) -> None:
     """Project samples whose homes are stale. A walk that ends far away may have met a dead end."""
     project(shell, targets)
     squares = targets.feet[:, 0]
-    lost = np.flatnonzero(squares > LOST * np.median(squares[:: len(squares) // 256 + 1]))
+    some = np.sort(squares[:: len(squares) // 256 + 1])
+    lost = np.flatnonzero(squares > LOST * some[len(some) // 3])
     if len(lost):
-        tree = triangle_tree(shell.points, shell.faces)
-        homes = nearest_faces(tree, targets.points.take(lost, axis=0))[0]
+        homes = nearest_faces(shell.points, shell.faces, targets.points.take(lost, axis=0))[0]
         changed = np.zeros(len(shell.facets), bool)
         changed[homes[homes != targets.homes[lost]]] = True
         targets.homes[lost] = homes
@@ -147,19 +148,20 @@ def _project(shell: Shell, among: Mask, points: Floats, homes: Ints, feet: Float
         if not among[homes[sample]]:
             continue
         p, face, previous = row(points, sample), np.int64(homes[sample]), np.int64(NONE)
-        foot = _foot(shell, face, p)
+        foot, ties = _foot(shell, face, p), 0
         for _ in range(LONGEST_WALK):
             here, square = face, foot[0]
             shares = foot[2], 1 - foot[1] - foot[2], foot[1]  # of the corner opposite each edge
             # Only a neighbour whose edge is about as near as the face itself can be nearer.
-            reach = 2 * square / (shell.facets[here, AREA] * shell.facets[here, FATNESS] + TINY)
+            reach = 0.5 * square / (shell.facets[here, AREA] * shell.facets[here, FATNESS] + TINY)
             for side in range(3):
                 other = shell.twins[3 * here + side] // 3
                 if shares[side] * shares[side] <= reach and other != NONE and other != previous:
                     found = _foot(shell, other, p)
                     if found[0] <= foot[0] * (1 + 1e-9):  # ties lead around a vertex
                         face, foot = other, found
-            if face == here:
+            ties += foot[0] > square * (1 - 1e-9)
+            if face == here or ties > 4:
                 break
             previous = here
         homes[sample] = face
@@ -169,25 +171,39 @@ def _project(shell: Shell, among: Mask, points: Floats, homes: Ints, feet: Float
 @kernel
 def _sum_equations(shell: Shell, targets: Targets, by_face: Groups, sums: _Equations) -> None:
     for face in range(len(shell.facets)):
-        a, normal = start_of(shell, 3 * face), row(shell.facets, face)
-        ab, ac = sub(start_of(shell, 3 * face + 1), a), sub(start_of(shell, 3 * face + 2), a)
+        a, b = start_of(shell, 3 * face), start_of(shell, 3 * face + 1)
+        c, normal = start_of(shell, 3 * face + 2), row(shell.facets, face)
+        moments, pulls, drags = (ZERO, ZERO), (ZERO, ZERO, ZERO), ZERO
         for place in places(by_face, face):
             sample = by_face.members[place]
             p, (square, u, v) = row(targets.points, sample), row(targets.feet, sample)
-            residual = sub(p, along(along(a, ab, u), ac, v))
-            shares = 1 - u - v, u, v, 1 - u - v
-            beside = (square - dot(residual, normal) ** 2) / (square + TINY) * (min(shares) < 1e-9)
-            for corner in range(3):
-                edge = 3 * face + corner
-                vertex, weight = shell.corners[edge], targets.weights[sample] * shares[corner]
-                sums.moments[edge, 0] += weight * shares[corner]
-                sums.moments[edge, 1] += weight * shares[corner + 1]
-                sums.drags[vertex] += weight * beside
-                put(sums.pulls, vertex, along(row(sums.pulls, vertex), residual, weight))
-                away = squared_distance(p, row(shell.points, vertex))
-                if away < sums.nearest[vertex, 3]:
-                    put(sums.nearest, vertex, p)
-                    sums.nearest[vertex, 3] = away
+            shares, weight = (1 - u - v, u, v), targets.weights[sample]
+            residual = sub(p, along(along(scaled(a, shares[0]), b, u), c, v))
+            moments = plus_outer(moments, shares, weight)
+            pulls = (
+                along(pulls[0], residual, weight * shares[0]),
+                along(pulls[1], residual, weight * u),
+                along(pulls[2], residual, weight * v),
+            )
+            if min(shares[0], min(u, v)) < 1e-9:
+                sideways = (square - dot(residual, normal) ** 2) / (square + TINY)
+                drags = along(drags, shares, weight * sideways)
+            _note_if_nearest(sums.nearest, shell.corners[3 * face], a, p)
+            _note_if_nearest(sums.nearest, shell.corners[3 * face + 1], b, p)
+            _note_if_nearest(sums.nearest, shell.corners[3 * face + 2], c, p)
+        for corner in range(3):
+            edge, vertex = 3 * face + corner, shell.corners[3 * face + corner]
+            sums.moments[edge, 0] = moments[0][corner]
+            sums.moments[edge, 1] = moments[1][(corner + 2) % 3]
+            sums.drags[vertex] += drags[corner]
+            put(sums.pulls, vertex, add(row(sums.pulls, vertex), pulls[corner]))
+
+
+@inline
+def _note_if_nearest(nearest: Floats, vertex: int, position: Vector, sample: Vector) -> None:
+    if squared_distance(sample, position) < nearest[vertex, 3]:
+        put(nearest, vertex, sample)
+        nearest[vertex, 3] = squared_distance(sample, position)
 
 
 @kernel
@@ -238,7 +254,8 @@ def _apply(
         if shell.holds[vertex] == FREE:
             spacing = math.sqrt(area / samples)
             shift = sub(_leashed(add(start, shift), sums.nearest, vertex, spacing), start)
+        sharpest = sharpest_bend(shell, shell.facets, fan)
         for share in (1.0, 0.3):
-            if try_placing(shell, trial, fan, along(start, shift, share)):
+            if try_placing(shell, trial, fan, along(start, shift, share), sharpest):
                 put(shell.points, vertex, along(start, shift, share))
                 break

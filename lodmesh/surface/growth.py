@@ -14,9 +14,10 @@ from lodmesh.samples import Samples
 from lodmesh.surface.descent import FEWEST_TARGETS, NO_FITTING, SCHEDULES, Descent, Schedule
 from lodmesh.surface.history import History
 from lodmesh.surface.refine import with_samples
-from lodmesh.surface.shell import LOCKED, NONE
+from lodmesh.surface.scan import folded_faces
+from lodmesh.surface.shell import LOCKED, NONE, Shell
 from lodmesh.surface.source import Scan, Source, mesh_source
-from lodmesh.surface.tree import nearest_faces, triangle_tree
+from lodmesh.surface.tree import nearest_faces
 
 # A scan's fine mesh: enough centres to show its topology, and to choose the goal's vertices from.
 FEWEST_CENTRES, CENTRES_PER_VERTEX = 36_000, 2.5
@@ -45,6 +46,8 @@ def grow(samples: Samples, goal: Goal, options: Options) -> Growth:
             descent = _fitted(_fine_enough(scan, goal, noise), goal, options, noise, exact=False)
 
     source = descent.source
+    if samples.faces is None:
+        source.notes += _scan_notes(descent.shell, goal)
     descent.history = history = History(source, descent.shell)
     descent.finish()
     gauge = source.gauge
@@ -70,6 +73,14 @@ def _local_frame(points: Floats) -> tuple[Floats, float]:
     )
 
 
+def _scan_notes(finest: Shell, goal: Goal) -> list[str]:
+    if not goal.has_tolerance and goal.room(len(finest.points), len(finest.facets)) > 0:
+        return [f"The samples support {len(finest.points):,} vertices, fewer than the budget."]
+    if folds := np.count_nonzero(folded_faces(finest)):
+        return [f"{folds:,} faces fold over to reach samples that lie on no smooth surface."]
+    return []
+
+
 def _check_mesh_options(options: Options) -> None:
     if options.method == "schreiber":
         raise InputError("method schreiber clusters a point cloud; a mesh takes method fit")
@@ -83,8 +94,9 @@ def _budget(goal: Goal) -> float:
 
 
 def _target_count(faces: int, goal: Goal, schedule: Schedule) -> int:
+    """How many points are spread over a mesh to fit to."""
     wanted = min(_budget(goal), faces / 2) * schedule.samples_per_face * 2
-    return int(max(min(wanted, max(4 * faces, 500_000)), FEWEST_TARGETS))
+    return int(max(min(wanted, max(2 * faces, 500_000)), FEWEST_TARGETS))
 
 
 def _meets(descent: Descent, goal: Goal, noise: float) -> bool:
@@ -134,9 +146,7 @@ def _fine_enough(scan: Scan, goal: Goal, noise: float) -> Source:
     limit = max(goal.max_error or 0.0, goal.rms_error or 0.0, noise)
     for _ in range(MOST_REFINEMENTS if goal.has_tolerance else 0):
         shell = source.welded.shell
-        homes, distances = nearest_faces(
-            triangle_tree(shell.points, shell.faces), source.pool.points
-        )
+        homes, distances = nearest_faces(shell.points, shell.faces, source.pool.points)
         source = replace(source, pool=source.pool._replace(homes=homes))
         errors = source.gauge._replace(weights=source.pool.weights).summary(distances + noise / 2)
         if goal.tolerates(errors, noise) or len(shell.points) > 2 * budget:

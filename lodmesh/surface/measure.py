@@ -9,10 +9,10 @@ from lodmesh.goal import Errors
 from lodmesh.jit import kernel
 from lodmesh.mesh import Mesh
 from lodmesh.samples import Samples
-from lodmesh.surface.tree import nearest_faces, point_tree, triangle_tree
+from lodmesh.surface.tree import nearest_faces, point_tree
 from lodmesh.surface.vectors import along, put, row, sub
 
-POINTS_PER_FACE, FEWEST_POINTS = 1, 30_000  # at which a mesh's surface is measured
+FEWEST_POINTS = 30_000  # at which a mesh's surface is measured; a larger mesh gets one a face
 
 
 class Gauge(NamedTuple):
@@ -22,7 +22,7 @@ class Gauge(NamedTuple):
     weights: Floats | None  # in the RMS
 
     def distances(self, vertices: Floats, faces: Ints) -> Floats:
-        return nearest_faces(triangle_tree(vertices, faces), self.points)[1]
+        return nearest_faces(vertices, faces, self.points)[1]
 
     def summary(self, distances: Floats) -> Errors:
         rms = np.sqrt(np.average(np.square(distances), weights=self.weights))
@@ -44,7 +44,7 @@ def residuals(mesh: Mesh, samples: Samples) -> Floats:
 
 def mesh_gauge(vertices: Floats, faces: Ints) -> Gauge:
     """Points spread evenly over the faces, and the vertices, which count in the maximum only."""
-    spread = spread_over(vertices, faces, max(POINTS_PER_FACE * len(faces), FEWEST_POINTS))[0]
+    spread = spread_over(vertices, faces, max(len(faces), FEWEST_POINTS))[0]
     used = vertices[np.bincount(faces.ravel(), minlength=len(vertices)) > 0]
     return Gauge(np.r_[spread, used], np.r_[np.ones(len(spread)), np.zeros(len(used))])
 

@@ -4,8 +4,7 @@ import numpy as np
 
 from lodmesh.arrays import Floats, Longs
 from lodmesh.surface.shell import NONE, Shell
-from lodmesh.surface.weld import Welded
-from lodmesh.surface.scan import weld_scan
+from lodmesh.surface.weld import Welded, manifold
 
 
 def with_samples(shell: Shell, points: Floats, homes: Longs) -> Welded:
@@ -27,4 +26,4 @@ def with_samples(shell: Shell, points: Floats, homes: Longs) -> Welded:
     faces, halves = shell.faces.copy(), shell.faces[sides // 3]
     faces[sides // 3, sides % 3] = added
     halves[np.arange(len(sides)), (sides + 1) % 3] = added
-    return weld_scan(np.r_[shell.points, points[won]], np.r_[faces, halves])
+    return manifold(np.r_[shell.points, points[won]], np.r_[faces, halves])

@@ -8,15 +8,17 @@ from lodmesh.errors import InputError
 from lodmesh.surface.centres import Planes
 from lodmesh.surface.front import grow_front
 from lodmesh.surface.holes import close_holes
-from lodmesh.surface.shell import BORDER, FREE, NONE, Shell, describe_faces
+from lodmesh.surface.shell import FREE, NONE, Shell, describe_faces, ends_of
 from lodmesh.surface.sides import wound_inward
-from lodmesh.surface.tree import nearest_faces, triangle_tree
+from lodmesh.surface.tree import nearest_faces
 from lodmesh.surface.voronoi import restricted_cells
-from lodmesh.surface.weld import Welded, components, weld
+from lodmesh.surface.weld import Welded, components, manifold
 
 FEWEST_POINTS = 10
 # A piece is clutter if it has fewer faces than this, or too small a share of sure ones.
 FEWEST_FACES, SURE_SHARE = 24, 0.5
+LONGEST_PLUG = 10  # edges
+SAMPLES_PER_ANCHOR = 8
 STRAY_DISTANCE = 1.5  # from the fine mesh, in reaches
 FOLDED, IRONINGS = -0.85, 20  # the cosine of a fold's bend, and the rounds spent on folds
 
@@ -40,7 +42,7 @@ def reconstruct(
 ) -> tuple[Welded, Floats]:
     """The mesh of the centres, and each vertex's reach.
 
-    `guide` has a given normal for each centre; it says which side of an open piece is the front.
+    `guide` has a direction for each centre; it says which side of an open piece is the front.
     """
     cells, order = restricted_cells(centres, planes)
     progress.report("Reconstructing", 0.7)
@@ -59,27 +61,56 @@ def reconstruct(
         raise InputError("the points do not lie on a surface, or are too sparse to show one")
     on_border = (twins == NONE).reshape(-1, 3)
     inward = wound_inward(cells, faces, pieces, on_border, None if guide is None else guide[order])
-    welded = weld_scan(cells.points, np.where(inward[:, None], faces[:, ::-1], faces)[kept])
-    shell, reaches = welded.shell, cells.reaches[welded.sources]
+    welded = manifold(cells.points, np.where(inward[:, None], faces[:, ::-1], faces)[kept])
+    welded, reaches = _plugged(welded, cells.reaches[welded.sources], fill_holes)
+    shell = welded.shell
     if (folded := _iron(shell)).any() and shell.holds.any() and not folded.all():
-        welded = weld_scan(shell.points, shell.faces[~folded])  # the scan is open anyway
+        welded = manifold(shell.points, shell.faces[~folded])  # the scan is open anyway
         reaches = reaches[welded.sources]
     return welded, reaches
 
 
-def weld_scan(points: Floats, faces: Ints) -> Welded:
-    welded = weld(points, faces)
-    np.minimum(welded.shell.holds, BORDER, out=welded.shell.holds)  # borders that touch may part
-    return welded
-
-
 def locate(shell: Shell, reaches: Floats, points: Floats) -> tuple[Ints, Mask]:
-    """Each sample's nearest face, and whether it is a stray: far away, by the spacing there."""
-    faces, distances = nearest_faces(triangle_tree(shell.points, shell.faces), points)
-    return faces, distances > STRAY_DISTANCE * reaches.take(shell.faces.T).min(axis=0)[faces]
+    """A face near each sample, and whether it is a stray: far away, by the spacing there.
+
+    Most samples are shown to be near by their distance to an anchor among the last few.
+    """
+    limits = STRAY_DISTANCE * reaches.take(shell.faces.T).min(axis=0)
+    anchors = points[::SAMPLES_PER_ANCHOR].copy()
+    homes, away = nearest_faces(shell.points, shell.faces, anchors)
+    slack, doubtful = np.maximum(limits[homes] - away, 0), np.empty(len(points), bool)
+    for first in range(SAMPLES_PER_ANCHOR):
+        some = points[first::SAMPLES_PER_ANCHOR]
+        offsets = some - anchors[: len(some)]
+        squares = np.einsum("ij,ij->i", offsets, offsets)
+        doubtful[first::SAMPLES_PER_ANCHOR] = squares >= slack[: len(some)] ** 2
+    homes = homes.repeat(SAMPLES_PER_ANCHOR)[: len(points)]
+    homes[doubtful], away = nearest_faces(shell.points, shell.faces, points[doubtful])
+    doubtful[doubtful] = away > limits[homes[doubtful]]
+    return homes, doubtful
 
 
-def _folded_faces(shell: Shell) -> Mask:
+def _plugged(welded: Welded, reaches: Floats, fill_holes: bool) -> tuple[Welded, Floats]:
+    """Close the small holes that are too tangled for ears, with a fan around a new vertex."""
+    shell = welded.shell
+    edges = np.flatnonzero(shell.twins == NONE)
+    starts, ends = shell.corners[edges], ends_of(shell, edges)
+    loops = components(len(shell.points), (starts, ends))[starts]
+    longest = min(LONGEST_PLUG * (4 if fill_holes else 1), len(shell.facets) // 10)
+    small = np.bincount(loops)[loops] <= longest
+    if not small.any():
+        return welded, reaches
+    starts, ends = starts[small], ends[small]
+    _, loops, sizes = np.unique(loops[small], return_inverse=True, return_counts=True)
+    table, hubs = np.column_stack([shell.points, reaches]), np.zeros((len(sizes), 4))
+    np.add.at(hubs, loops, table[starts] / sizes[loops, None])
+    table = np.r_[table, hubs]
+    fans = np.column_stack([ends, starts, len(shell.points) + loops])
+    welded = manifold(table[:, :3], np.r_[shell.faces, fans])
+    return welded, table[welded.sources, 3]
+
+
+def folded_faces(shell: Shell) -> Mask:
     normals = np.ascontiguousarray(shell.facets[:, :3])
     beyond = normals.take(shell.twins // 3, axis=0).reshape(-1, 3, 3)
     folds = (np.einsum("ij,ikj->ik", normals, beyond).ravel() < FOLDED) & (shell.twins != NONE)
@@ -89,7 +120,7 @@ def _folded_faces(shell: Shell) -> Mask:
 def _iron(shell: Shell) -> Mask:
     """Smooth out the folds that closing a ragged hole can leave; returns the faces that resist."""
     for attempt in range(IRONINGS):
-        if not (folded := _folded_faces(shell)).any():
+        if not (folded := folded_faces(shell)).any():
             return folded
         loose = np.zeros(len(shell.points), bool)
         loose[shell.faces[folded]] = True
@@ -100,4 +131,4 @@ def _iron(shell: Shell) -> Mask:
         shares = 1 / np.bincount(hubs)[hubs, None]
         np.add.at(shell.points, hubs, shares * (middles - shell.points[hubs]))
         describe_faces(shell)
-    return _folded_faces(shell)
+    return folded_faces(shell)

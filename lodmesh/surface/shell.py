@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lodmesh.arrays import Bytes, Floats, Ints, Mask
+from lodmesh.arrays import Bytes, Floats, Ints, Longs, Mask
 from lodmesh.jit import inline, kernel, routine
 from lodmesh.surface.vectors import (
     TINY,
@@ -30,11 +30,12 @@ BORDER = 1  # merges along its border; is fitted along its normal only
 PINNED = 2  # carries texture coordinates or lies between parts: moves along its normal only
 LOCKED = 3
 
-# No change may make a face or an edge pass these limits, or one that is past them worse.
+# No change may make a face or an edge pass these limits, or one that is past them much worse.
 THINNEST = 0.01  # a face's height over its longest side
 SHARPEST = -0.7  # the cosine between the normals of two neighbours
-# The cosine of the most that one change may turn a face
-FURTHEST_TURN = 0.1
+# A change may turn a face further than this cosine only to undo a knot: its bends must become
+# gentler than they were, and than those of any tetrahedron, which could be turned inside out.
+FURTHEST_TURN, UNTANGLED = 0.1, -0.3
 
 # Columns of `Shell.facets`, after the unit normal
 AREA, FATNESS = 3, 4
@@ -55,18 +56,22 @@ class Shell(NamedTuple):
         return self.corners.reshape(-1, 3)
 
 
-def shell_of(points: Floats, holds: Bytes, corners: Ints, twins: Ints, wedges: Ints) -> Shell:
+def shell_of(points: Floats, holds: Bytes, corners: Ints, twins: Ints) -> Shell:
     vertex_slots, face_slots = (
         np.arange(n, dtype=np.int32) for n in (len(points), len(twins) // 3)
     )
     facets = np.empty((len(face_slots), 5))
-    shell = Shell(points, holds, vertex_slots, corners, twins, wedges, facets, face_slots)
+    shell = Shell(points, holds, vertex_slots, corners, twins, corners.copy(), facets, face_slots)
     describe_faces(shell)
     return shell
 
 
 def copied(shell: Shell) -> Shell:
     return Shell(*(array.copy() for array in shell))  # type: ignore[arg-type]
+
+
+def ends_of(shell: Shell, edges: Longs) -> Ints:
+    return shell.faces[edges // 3, (edges + 1) % 3]
 
 
 def vertex_normals(shell: Shell) -> Floats:
@@ -177,46 +182,34 @@ def describe_faces(shell: Shell) -> None:
 
 
 @routine
-def try_placing(shell: Shell, trial: Floats, fan: Ints, position: Vector) -> bool:
+def try_placing(shell: Shell, trial: Floats, fan: Ints, position: Vector, sharpest: float) -> bool:
     """Update the facets for the fan's hub at `position`, unless that would spoil a face.
 
-    `trial` equals `shell.facets` before and after.
+    `sharpest` is the fan's sharpest bend so far. `trial` equals `shell.facets` before and after.
     """
-    sound, reached = True, 0
+    sound, turns, reached = True, False, 0
     while sound and reached < len(fan):
         edge = fan[reached]
         reached += 1
         face, fatness = edge // 3, shell.facets[edge // 3, FATNESS]
         describe(trial, face, position, start_of(shell, after(edge)), start_of(shell, before(edge)))
-        turn = dot(row(trial, face), row(shell.facets, face))
-        sound = trial[face, FATNESS] >= min(THINNEST, fatness) and (
-            turn > FURTHEST_TURN or fatness < 1e-9
-        )
-    sound = sound and not _folds(shell, trial, fan)
+        sound = trial[face, FATNESS] >= min(THINNEST, max(0.9 * fatness, min(fatness, 1e-5)))
+        turns |= dot(row(trial, face), row(shell.facets, face)) < FURTHEST_TURN and fatness > 1e-9
+    least = max(sharpest + 0.1, UNTANGLED) if turns else min(sharpest - 1e-12, SHARPEST)
+    sound = sound and sharpest_bend(shell, trial, fan) >= least
     source, target = (trial, shell.facets) if sound else (shell.facets, trial)
     for index in range(reached):
         copy_facet(source, target, fan[index] // 3)
     return sound
 
 
-@inline
-def _folds(shell: Shell, trial: Floats, fan: Ints) -> bool:
-    for spoke in fan:
-        face = spoke // 3
-        for edge in range(3 * face, 3 * face + 3):
-            if shell.twins[edge] != NONE:
-                other = shell.twins[edge] // 3
-                bend = dot(row(trial, face), row(trial, other))
-                if bend < SHARPEST and bend < _sharpest_at(shell, face) - 1e-12:
-                    return True
-    return False
-
-
-@inline
-def _sharpest_at(shell: Shell, face: int) -> float:
+@routine
+def sharpest_bend(shell: Shell, facets: Floats, fan: Ints) -> float:
+    """The lowest cosine across the edges of the fan's faces."""
     least = 1.0
-    for edge in range(3 * face, 3 * face + 3):
-        if shell.twins[edge] != NONE:
-            other = shell.twins[edge] // 3
-            least = min(least, dot(row(shell.facets, face), row(shell.facets, other)))
+    for spoke in fan:
+        for edge in (np.int64(spoke), after(np.int64(spoke))):  # the third is the next face's first
+            if shell.twins[edge] != NONE:
+                bend = dot(row(facets, spoke // 3), row(facets, shell.twins[edge] // 3))
+                least = min(least, bend)
     return least

@@ -20,6 +20,7 @@ from lodmesh.surface.weld import Welded, distinct, weld
 SMOOTH_NORMALS = 0.95  # the cosine between two normals at one position that are not a crease
 # Where most samples are centres, given normals that agree this well replace the estimated ones.
 TRUSTED_NORMALS = 0.9
+MAP_COORDINATE = 1e4  # beyond which a scan is taken to be of the ground, seen from above
 
 
 class Pool(NamedTuple):
@@ -69,6 +70,7 @@ class Scan:
 
     def __init__(self, samples: Samples, points: Floats, fill_holes: bool, keep_strays: bool):
         self.samples, self.fill_holes, self.keep_strays = samples, fill_holes, keep_strays
+        self.points = points
         self.tree = self.distinct = point_tree(points)
         if len(firsts := distinct(points)[0]) < len(points):
             self.distinct = point_tree(points[firsts])
@@ -83,15 +85,18 @@ class Scan:
         """Meshed through the centres of Schreiber's adaptive clustering."""
         from lodmesh.clustering import cluster
 
-        weights = None if self.samples.weights is None else self.samples.weights[self.tree.order]
         count = min(max(count, scan.FEWEST_POINTS), len(self.distinct.items))
-        centres = np.ascontiguousarray(cluster(self.tree.items, count, weights=weights).centers)
+        centres = np.ascontiguousarray(
+            cluster(self.points, count, weights=self.samples.weights).centers
+        )
         return self._meshed(centres, planes_at(self.distinct, centres))
 
     def _meshed(self, centres: Floats, planes: Planes) -> Source:
         progress.report("Reconstructing", 0.4)
         samples, tree = self.samples, self.tree
-        guide = None
+        guide: Floats | None = None
+        if samples.crs or abs(samples.points[0, :2]).max() > MAP_COORDINATE:
+            guide = np.broadcast_to([0.0, 0.0, 1.0], centres.shape)
         if samples.normals is not None:
             guide = _unit(samples.normals[self._nearest(centres)])
             agreement = abs(np.einsum("ij,ij->i", guide, planes.normals))

@@ -8,10 +8,21 @@ import numpy as np
 from lodmesh import threads
 from lodmesh.arrays import Floats, Ints
 from lodmesh.jit import inline, kernel, routine
-from lodmesh.surface.vectors import Vector, onto_triangle, put, row, squared_distance
+from lodmesh.surface.vectors import (
+    Vector,
+    cross,
+    dot,
+    normal_of,
+    onto_triangle,
+    put,
+    row,
+    squared_distance,
+    sub,
+    unit,
+)
 
 POINTS_PER_LEAF = 16
-TRIANGLES_PER_LEAF = 4
+TRIANGLES_PER_LEAF = 8
 CHUNK = 16_384  # queries in one kernel call
 # Every split halves an extent, and float64 has about 2,100 binary orders on each of three axes.
 STACK_SIZE = 6400
@@ -30,13 +41,6 @@ def point_tree(points: Floats) -> Tree:
     return Tree(items, order, nodes, _boxes(items, nodes, 1))
 
 
-def triangle_tree(points: Floats, faces: Ints) -> Tree:
-    a, b, c = points.take(faces.T, axis=0)
-    order, nodes = _split(a + b + c, TRIANGLES_PER_LEAF)
-    items = points.take(faces.take(order, axis=0).ravel(), axis=0)
-    return Tree(items, order, nodes, _boxes(items, nodes, 3))
-
-
 def in_chunks(work: Callable[[slice], object], count: int) -> None:
     """Run `work` on slices that cover range(count), side by side."""
     threads.run_all(work, (slice(start, start + CHUNK) for start in range(0, count, CHUNK)))
@@ -52,13 +56,18 @@ def nearest_points(tree: Tree, queries: Floats, count: int) -> tuple[Ints, Float
     return found, squares
 
 
-def nearest_faces(tree: Tree, queries: Floats) -> tuple[Ints, Floats]:
-    """The nearest triangle and the distance to it. Fastest if each query is near the last."""
-    found, distances = np.empty(len(queries), np.int32), np.empty(len(queries))
+def nearest_faces(vertices: Floats, faces: Ints, queries: Floats) -> tuple[Ints, Floats]:
+    """The nearest face and the distance to it. Fastest if each query is near the last."""
+    a, b, c = vertices.take(faces.T, axis=0)
+    order, nodes = _split(a + b + c, TRIANGLES_PER_LEAF)
+    items = vertices.take(faces.take(order, axis=0).ravel(), axis=0)
+    tree, walls = Tree(items, order, nodes, _boxes(items, nodes, 3)), np.empty((4 * len(faces), 3))
+    _fill_walls(items, walls)
+    found, away = np.empty(len(queries), np.int32), np.empty(len(queries))
     in_chunks(
-        lambda part: _nearest_faces(tree, queries[part], found[part], distances[part]), len(queries)
+        lambda part: _nearest_faces(tree, walls, queries[part], found[part], away[part]), len(away)
     )
-    return found, distances
+    return found, away
 
 
 @inline
@@ -187,7 +196,29 @@ def _to_item(items: Floats, item: int, p: Vector) -> float:
 
 
 @kernel
-def _nearest_faces(tree: Tree, queries: Floats, found: Ints, distances: Floats) -> None:
+def _fill_walls(items: Floats, walls: Floats) -> None:
+    """Four rows a triangle: the outward normals of its edges in its plane, and its own normal."""
+    for item in range(len(items) // 3):
+        a, b, c = row(items, 3 * item), row(items, 3 * item + 1), row(items, 3 * item + 2)
+        normal = unit(normal_of(a, b, c))
+        for side, edge in enumerate((sub(b, a), sub(c, b), sub(a, c))):
+            put(walls, 4 * item + side, unit(cross(edge, normal)))
+        put(walls, 4 * item + 3, normal)
+
+
+@inline
+def _at_least(items: Floats, walls: Floats, item: int, p: Vector) -> float:
+    """A lower bound of the squared distance, without branches or divisions."""
+    from_a, from_b = sub(p, row(items, 3 * item)), sub(p, row(items, 3 * item + 1))
+    beyond = max(dot(from_a, row(walls, 4 * item)), dot(from_b, row(walls, 4 * item + 1)))
+    beyond = max(max(beyond, dot(from_a, row(walls, 4 * item + 2))), 0.0)
+    return beyond * beyond + dot(from_a, row(walls, 4 * item + 3)) ** 2
+
+
+@kernel
+def _nearest_faces(
+    tree: Tree, walls: Floats, queries: Floats, found: Ints, distances: Floats
+) -> None:
     stack = np.empty((STACK_SIZE, 2))
     best = np.int64(0)
     for query in range(len(queries)):
@@ -200,7 +231,8 @@ def _nearest_faces(tree: Tree, queries: Floats, found: Ints, distances: Floats) 
             if leaf < 0:
                 break
             for item in range(tree.nodes[leaf, 0], tree.nodes[leaf, 1]):
-                square = _to_item(tree.items, item, p)
-                if square < least:
-                    best, least = item, square
+                if item != best and _at_least(tree.items, walls, item, p) < least:
+                    square = _to_item(tree.items, item, p)
+                    if square < least:
+                        best, least = item, square
         found[query], distances[query] = tree.order[best], np.sqrt(least)

@@ -17,6 +17,7 @@ from lodmesh.surface.shell import (
     Shell,
     after,
     before,
+    ends_of,
     gather_fan,
     shell_of,
 )
@@ -40,9 +41,7 @@ def distinct(rows: Array) -> tuple[Ints, Ints]:
     return firsts[: _number_rows(bits, table, firsts, labels)], labels
 
 
-def weld(
-    points: Floats, faces: Ints, uv: Floats | None = None, parts: Ints | None = None
-) -> Welded:
+def weld(points: Floats, faces: Ints, uv: Floats | None, parts: Ints | None) -> Welded:
     """Merge equal positions, drop null and repeated faces, and cut what is not manifold.
 
     The vertices on a cut are locked, so the cut never opens.
@@ -60,38 +59,45 @@ def weld(
         firsts = np.r_[firsts, firsts]
     given = (3 * kept[:, None] + np.arange(3)).ravel()  # the input's corner at each of ours
     corners = faces.take(given)
-    partners = _partners(corners, grouped(corners, len(firsts)))
+    partners = _partners(corners, len(firsts))
     if _clashes(corners, partners).any():
         given = _rewound(given, corners, partners)
         corners = faces.take(given)
-        partners = _partners(corners, grouped(corners, len(firsts)))
+        partners = _partners(corners, len(firsts))
     cut = _clashes(corners, partners) | (partners == CROWDED)
-    twins = np.where(cut, np.int32(NONE), partners)
+    shell, positions = _shell(points[firsts], corners, np.where(cut, np.int32(NONE), partners))
 
-    hubs, positions = np.full_like(corners, NONE), np.empty_like(corners)
-    positions = positions[: _number_fans(corners, twins, hubs, positions, np.empty_like(corners))]
-    holds = np.full(len(positions), FREE, np.uint8)
-    holds[hubs[twins == NONE]] = BORDER
-
-    wedge_corners, wedges = np.empty(len(positions), np.int32), hubs.copy()
-    wedge_corners[hubs] = np.arange(len(hubs))
-    corner_uv = None if uv is None else uv.reshape(-1, 2)[given]
-    corner_parts = None if parts is None else parts[given // 3]
-    if traits := [trait for trait in (corner_uv, corner_parts) if trait is not None]:
-        wedge_corners, wedges = distinct(np.column_stack([hubs, *traits]))
-        holds[np.bincount(hubs[wedge_corners]) > 1] = PINNED
-    if corner_uv is not None:
-        holds[hubs[corner_uv.any(axis=1)]] = PINNED
+    hubs, holds, wedge_slots = shell.corners, shell.holds, shell.vertex_slots
+    traits = {} if uv is None else {"uv": uv.reshape(-1, 2)[given]}
+    if parts is not None:
+        traits["face_parts"] = parts[given // 3]
+    if traits:
+        wedge_corners, shell.wedges[:] = distinct(np.column_stack([hubs, *traits.values()]))
+        wedge_slots = hubs[wedge_corners]
+        traits = {name: column[wedge_corners] for name, column in traits.items()}
+        holds[np.bincount(wedge_slots) > 1] = PINNED
+    if uv is not None:
+        holds[wedge_slots[traits["uv"].any(axis=1)]] = PINNED
     holds[np.bincount(positions)[positions] > 1] = LOCKED
-    holds[hubs[cut]] = holds[np.roll(hubs.reshape(-1, 3), -1, axis=1).ravel()[cut]] = LOCKED
-    sources = firsts[positions]
-    return Welded(
-        shell_of(points.take(sources, axis=0), holds, hubs, twins, wedges),
-        sources,
-        hubs[wedge_corners],
-        None if corner_uv is None else corner_uv[wedge_corners],
-        None if corner_parts is None else corner_parts[wedge_corners],
-    )
+    edges = np.flatnonzero(cut)
+    holds[hubs[edges]] = holds[ends_of(shell, edges)] = LOCKED
+    return Welded(shell, firsts[positions], wedge_slots, traits.get("uv"), traits.get("face_parts"))
+
+
+def manifold(points: Floats, faces: Ints) -> Welded:
+    """Of faces that are already oriented and joined in pairs. Borders that touch are parted."""
+    corners = faces.astype(np.int32).ravel()
+    shell, sources = _shell(points, corners, _partners(corners, len(points)))
+    return Welded(shell, sources, shell.vertex_slots, None, None)
+
+
+def _shell(points: Floats, corners: Ints, twins: Ints) -> tuple[Shell, Ints]:
+    """A shell with a vertex for each fan of faces, and the point that each vertex is."""
+    hubs, sources = np.full_like(corners, NONE), np.empty_like(corners)
+    sources = sources[: _number_fans(corners, twins, hubs, sources, np.empty_like(corners))]
+    holds = np.full(len(sources), FREE, np.uint8)
+    holds[hubs[twins == NONE]] = BORDER
+    return shell_of(points.take(sources, axis=0), holds, hubs, twins), sources
 
 
 def components(count: int, links: tuple[Array, Array]) -> Ints:
@@ -113,6 +119,13 @@ def _proper(faces: Ints) -> tuple[Longs, Longs]:
     backs = np.flatnonzero(following[proper] != following[proper[firsts[labels]]])
     backs = proper[backs[np.unique(labels[backs], return_index=True)[1]]]
     return np.sort(np.r_[proper[firsts], backs]), backs
+
+
+def _partners(corners: Ints, vertices: int) -> Ints:
+    """For each half-edge, the other one between its ends, NONE or CROWDED."""
+    partners = np.full_like(corners, NONE)
+    _pair(corners, grouped(corners, vertices), partners)
+    return partners
 
 
 def _clashes(corners: Ints, partners: Ints) -> Mask:
@@ -157,10 +170,10 @@ def _number_rows(bits: Array, table: Ints, firsts: Ints, labels: Ints) -> int:
 
 
 @kernel
-def _partners(corners: Ints, fans: Groups) -> Ints:
-    """For each half-edge, the other one between its ends, NONE or CROWDED."""
-    partners = np.empty(len(corners), np.int32)
+def _pair(corners: Ints, fans: Groups, partners: Ints) -> None:
     for edge in range(len(corners)):
+        if partners[edge] != NONE:
+            continue
         hub, end = corners[edge], corners[after(edge)]
         if len(places(fans, end)) < len(places(fans, hub)):
             hub, end = end, hub
@@ -172,7 +185,8 @@ def _partners(corners: Ints, fans: Groups) -> Ints:
             if corners[before(spoke)] == end and before(spoke) != edge:
                 others, partner = others + 1, before(spoke)
         partners[edge] = partner if others <= 1 else CROWDED
-    return partners
+        if others == 1:
+            partners[partner] = edge
 
 
 @kernel

@@ -78,7 +78,9 @@ def distances(points, mesh):
     scale = 1000 / np.ptp(corners.reshape(-1, 3), axis=0).max()  # trimesh's tolerances are absolute
     found = []
     for point in points:
-        feet = trimesh.triangles.closest_point((corners - point) * scale, np.zeros((len(corners), 3)))
+        feet = trimesh.triangles.closest_point(
+            (corners - point) * scale, np.zeros((len(corners), 3))
+        )
         found.append(np.linalg.norm(feet, axis=1).min() / scale)
     return np.array(found)
 
@@ -90,14 +92,20 @@ def sphere(count, seed=0):
 
 def torus(count, contrast=1.0, seed=0):
     """Of radii 1 and 0.35; `contrast` times denser on one side than on the other."""
-    u, v, chance = np.random.default_rng(seed).random((3, 8 * count)) * [[2 * np.pi], [2 * np.pi], [1]]
+    u, v, chance = np.random.default_rng(seed).random((3, 8 * count)) * [
+        [2 * np.pi],
+        [2 * np.pi],
+        [1],
+    ]
     radius = 1 + 0.35 * np.cos(v)
     kept = chance < radius / 1.35 * contrast ** ((np.cos(u) - 1) / 2)
     return np.c_[radius * np.cos(u), radius * np.sin(u), 0.35 * np.sin(v)][kept][:count]
 
 
 def box(count, extents=(1, 1, 1), seed=0):
-    return np.array(trimesh.sample.sample_surface(trimesh.creation.box(extents), count, seed=seed)[0])
+    return np.array(
+        trimesh.sample.sample_surface(trimesh.creation.box(extents), count, seed=seed)[0]
+    )
 
 
 def sheet(side, height=lambda x, y: 0.1 * np.sin(4 * x) * np.cos(3 * y)):

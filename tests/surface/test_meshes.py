@@ -54,6 +54,13 @@ def test_a_subdivided_cube_comes_back_exactly():
         )
 
 
+def test_the_slivers_of_a_cad_mesh_collapse():
+    cylinder = trimesh.creation.cylinder(1, 2, sections=800)
+    mesh = build(cylinder.vertices, cylinder.faces, vertices=60).levels[0]
+    assert (len(mesh.vertices), topology(mesh)) == (60, BALL)
+    assert mesh.max_error < 0.02
+
+
 def test_a_border_keeps_its_shape():
     for mesh in build(*shapes.sheet(40), vertices=400).levels[:3]:
         assert topology(mesh) == DISC
@@ -155,9 +162,11 @@ def test_a_maximum_error_holds_over_the_surface():
     assert shapes.distances(np.r_[dense, torus.vertices[::5]], mesh).max() <= 0.01 * 1.05
 
 
-@pytest.mark.parametrize("option", [{"method": "schreiber"}, {"method": "delaunay"}, {"fill_holes": True}])
+@pytest.mark.parametrize(
+    "option", [{"method": "schreiber"}, {"method": "delaunay"}, {"fill_holes": True}]
+)
 def test_options_that_a_mesh_cannot_honour_are_refused(option):
-    with pytest.raises(InputError, match="schreiber|delaunay|fill-holes"):
+    with pytest.raises(InputError, match=r"schreiber|delaunay|fill-holes"):
         build(*ball(1), **option)
 
 

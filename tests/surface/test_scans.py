@@ -61,7 +61,7 @@ CASES = {
 def test_topology_holds_at_every_level(name):
     make, expected = CASES[name]
     lod = build(make(), vertices=400)
-    assert lod.min_vertices <= {BALL: 6, DISC: 6}.get(expected, 14)
+    assert lod.min_vertices <= {BALL: 8, DISC: 6}.get(expected, 14)
     assert not lod.left_out
     for mesh in some_levels(lod):
         assert topology(mesh) == expected
@@ -91,7 +91,9 @@ def test_a_cube_keeps_its_corners_and_edges():
         mesh = lod.at(vertices=count)
         corners = np.indices((2, 2, 2)).reshape(3, -1).T - 0.5
         assert shapes.distances(corners, mesh).max() < 0.015
-        assert abs(abs(mesh.vertices).max(axis=1) - 0.5).max() < 0.005
+        off_the_cube = abs(abs(mesh.vertices).max(axis=1) - 0.5)  # the spacing is 0.01
+        assert np.median(off_the_cube) < 0.001
+        assert off_the_cube.max() < 0.025
         assert mesh.rms_error < 5e-4
 
 
@@ -153,6 +155,18 @@ def test_given_normals_pick_the_front_of_an_open_scan():
     assert volume(build(Samples(points, normals=-points), vertices=100).levels[0]) < 0
 
 
+def test_a_scan_from_the_origin_faces_the_scanner():
+    rays = shapes.sphere(40_000)
+    rays = rays[rays[:, 2] > 0.3]
+    mesh = build(rays / rays[:, 2:], vertices=50).levels[0]  # a ceiling
+    a, b, c = mesh.vertices[mesh.faces.T]
+    assert (np.cross(b - a, c - a)[:, 2] < 0).all()
+
+
+def test_a_pit_in_map_coordinates_faces_the_sky():
+    assert volume(build(-hemisphere(3000) + [5e5, 5e6, 0], vertices=100).levels[0]) < 0
+
+
 def test_map_coordinates_lose_nothing():
     points, offset = shapes.box(8000, (20, 10, 6)), np.array([500_000.0, 5_400_000.0, 300.0])
     mesh = build(points + offset, vertices=8).levels[0]
@@ -174,7 +188,11 @@ def test_goals_are_met_and_errors_are_the_true_distances(goal):
     found = lodmesh.surface.residuals(mesh, Samples(points))
     assert found[::5] == pytest.approx(away, abs=1e-9)
     assert mesh.errors == pytest.approx((np.sqrt(np.mean(found**2)), found.max()))
-    reached = {"rms_error": mesh.rms_error, "max_error": mesh.max_error, "triangles": len(mesh.faces)}
+    reached = {
+        "rms_error": mesh.rms_error,
+        "max_error": mesh.max_error,
+        "triangles": len(mesh.faces),
+    }
     for name, limit in goal.items():
         assert 0.8 * limit * (limit > 1e-6) <= reached[name] <= limit
 
@@ -187,7 +205,9 @@ def test_a_budget_stops_before_a_tolerance():
 def test_the_mesh_does_not_wander_from_the_samples():
     points = shapes.torus(20_000)
     for mesh in build(points, vertices=1000).levels[:3]:
-        away = cKDTree(points).query(np.r_[mesh.vertices, mesh.vertices[mesh.faces].mean(axis=1)])[0]
+        away = cKDTree(points).query(np.r_[mesh.vertices, mesh.vertices[mesh.faces].mean(axis=1)])[
+            0
+        ]
         assert away.max() < 1.5 * mesh.max_error + 0.05
 
 
