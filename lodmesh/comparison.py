@@ -42,7 +42,7 @@ class Comparison:
         import polars
 
         columns = dict(zip("xyz", self.samples.points.T, strict=True), residual=self.residuals)
-        with atomic(path, getattr(self.samples, "sources", ())) as draft, draft.open("wb") as file:
+        with atomic(path, self.samples.sources) as draft, draft.open("wb") as file:
             polars.DataFrame(columns, nan_to_null=True).write_csv(file)
 
 

@@ -54,6 +54,5 @@ def command(inputs: tuple[Path, ...], target: str | None, as_json: bool, **value
             progress.say(f"Chose {chain} (--levels changes it).")
         elif len(lod.chain) < goals.get("levels", len(listed)):
             progress.say(f"There are only {len(lod.chain)} different levels.")
-        with together(samples.sources):
-            result = output.write(lod)
+        result = output.write(lod)
     report.show(result, as_json, hidden=["notes"])

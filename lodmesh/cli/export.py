@@ -35,7 +35,6 @@ def command(
     from lodmesh.cli.output import Output
     from lodmesh.comparison import samples_in
     from lodmesh.io.lodm import load
-    from lodmesh.io.read import read
     from lodmesh.io.write import together
     from lodmesh.io.write.dressing import restated
     from lodmesh.io.write.options import WriteOptions
@@ -47,10 +46,10 @@ def command(
         output.check_kind(lod.kind)
         frame = restated(lod.frame, values["units"], values["up"])
         lod = replace(lod, frame=frame, chain=_chain(lod, **goals))
-        if found := read(samples) if samples else None:
-            lod.samples = samples_in(frame, found, {"kind": lod.kind})[1]
-        with together(found.sources if found else ()):
-            result = output.write(lod)
+        if samples:
+            lod.samples = samples_in(frame, samples, {"kind": lod.kind})[1]
+            lod.sources += lod.samples.sources
+        result = output.write(lod)
     report.show(result, as_json, hidden=["notes"])
 
 

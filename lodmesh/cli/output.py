@@ -118,6 +118,6 @@ class Output:
         hierarchy, picture = self._extras
         if not self._holds_source:
             lod.save(hierarchy)
-        with atomic(picture) as draft:
+        with atomic(picture, lod.sources) as draft:
             preview(lod.levels).save(draft, compress_level=1)
         return [hierarchy, picture][self._holds_source :]

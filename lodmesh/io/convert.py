@@ -47,7 +47,7 @@ def to_pyvista(mesh: Mesh) -> Any:
     """An UnstructuredGrid for a volume, otherwise PolyData, split at any texture seams."""
     import pyvista
 
-    faces: Array
+    faces: Any
     vertices, faces, uv = np.arange(len(mesh.vertices)), mesh.cells, None
     if mesh.uv is not None:
         vertices, faces, uv = _split_at_seams(mesh)

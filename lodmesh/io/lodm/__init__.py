@@ -26,7 +26,7 @@ PREAMBLE = struct.Struct("<8sIIQI")
 
 
 def save(lod: Hierarchy, path: str | os.PathLike[str]) -> None:
-    with atomic(path, getattr(lod, "sources", ())) as draft, draft.open("wb") as file:
+    with atomic(path, lod.sources) as draft, draft.open("wb") as file:
         chunks = _chunks(lod)
         checksum = 0
         for chunk in chunks:
@@ -41,9 +41,10 @@ def load(path: str | os.PathLike[str]) -> Hierarchy:
     from lodmesh.io.lodm.parser import parse
 
     try:
-        return parse(*_verified(Path(path)), name=str(path))
+        lod = parse(*_verified(Path(path)), name=str(path))
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from error
+    return replace(lod, sources=(Path(path).absolute(),))
 
 
 def _verified(path: Path) -> tuple[bytes, memoryview]:

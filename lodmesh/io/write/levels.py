@@ -102,7 +102,7 @@ def _write_files(chain: Asset, form: Format, path: Path) -> None:
 
 
 def _inputs(mesh: Mesh, options: WriteOptions) -> list[PathLike]:
-    return [*getattr(mesh, "sources", ()), *filter(None, [options.orthophoto])]
+    return [*mesh.sources, *filter(None, [options.orthophoto])]
 
 
 def _manifest(

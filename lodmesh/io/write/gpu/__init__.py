@@ -1,9 +1,8 @@
 """Vertices split at creases and seams, their normals, and a face order that suits a GPU's cache."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from operator import call
 from typing import NamedTuple
 
 import numpy as np
@@ -36,7 +35,7 @@ class Corners:
         self._facets = np.empty((len(faces), 4), np.float32)
         points = np.require(mesh.vertices, float, ["C", "W"])
         fill_facets = partial(kernels.fill_facets, points, faces, self._facets)
-        run_all(call, [partial(kernels.fill_fans, self.fans), fill_facets])
+        _side_by_side(partial(kernels.fill_fans, self.fans), fill_facets)
         # A normal map is only right on the normals that it was made for.
         self._keeps_normals = mesh.normals is not None and has_normal_map(mesh)
         is_smooth = self._keeps_normals or crease_angle >= 180
@@ -75,7 +74,9 @@ class Corners:
 
     def batches(self) -> Iterator[tuple[int, Ints, Ints]]:
         """For each part: its number, its faces as indices, and a corner for each index."""
-        order, _ = run_all(call, [self._order, lambda: (self.normals, self.wedges)])
+        order = np.empty(len(self.mesh.faces), np.int32)
+        fill_order = partial(kernels.fill_order, self.fans, order)
+        _side_by_side(fill_order, lambda: (self.normals, self.wedges))
         numbers = np.full(self.wedges.size, kernels.NONE, np.int32)
         for part, faces in faces_by_part(self.mesh, order):
             indices, firsts = (
@@ -93,11 +94,6 @@ class Corners:
         kernels.split_vertices(self.fans, seams, np.flatnonzero(uneven), groups)
         return Groups(groups, max(len(uneven), int(groups.max()) + 1))
 
-    def _order(self) -> Ints:
-        order = np.empty(len(self.mesh.faces), np.int32)
-        kernels.fill_order(self.fans, order)
-        return order
-
 
 def per_group(groups: Groups, per_corner: Array) -> Array:
     rows = np.zeros((groups.size, *per_corner.shape[1:]), per_corner.dtype)
@@ -107,3 +103,7 @@ def per_group(groups: Groups, per_corner: Array) -> Array:
 
 def has_normal_map(mesh: Mesh) -> bool:
     return any(texture_named(part.material, "normalTexture") for part in mesh.parts)
+
+
+def _side_by_side(*jobs: Callable[[], object]) -> None:
+    run_all(lambda job: job(), jobs)
