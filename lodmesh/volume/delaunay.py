@@ -59,7 +59,7 @@ def place(mesh: Tetrahedra, patch: Patch, marks: Longs, first: int, moves: Place
         if not has_room(mesh):
             return row
         vertex, start = moves.vertices[row], moves.hints[row]
-        if vertex == NONE and counts[VERTICES] >= moves.most:
+        if vertex >= counts[VERTICES] or (vertex == NONE and counts[VERTICES] >= moves.most):
             continue
         x, y, z, value = point(moves.points, row)
         for attempt in range(moves.nudges + 1):
@@ -180,7 +180,8 @@ def _wrap(mesh: Tetrahedra, patch: Patch, hole: int, vertex: int, open_walls: in
                 nearby[known] = cells[cell, side]
                 known += 1
             twin, (a, b, c) = mesh.twins[cell, side], face_of(cells, cell, side)
-            if twin == NONE and shared_walls(mesh.points, (a, b, c, c)) & open_walls:
+            face = a, b, c, c
+            if twin == NONE and (has(face, vertex) or shared_walls(mesh.points, face) & open_walls):
                 continue
             if not listed(patch.old, hole, twin >> 2):
                 waiting = meet(front, waiting, (a, c, b), twin)

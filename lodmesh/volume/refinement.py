@@ -39,7 +39,7 @@ _SAMPLES_PER_FITTED_VERTEX = 3
 # Pinning takes over when there is one sample beyond `max_error` for this many vertices.
 _VERTICES_PER_STRAY = 20.0
 _CANDIDATES_PER_PIN = 64
-# The loss turns steep at these shares of `max_error` and of the largest residual, whichever is more.
+# The loss turns steep at these shares of `max_error` or of the largest residual, if that is more.
 _SOFT_TOLERANCE, _SOFT_PEAK = 0.6, 0.4
 
 
