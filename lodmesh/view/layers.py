@@ -80,10 +80,11 @@ class Painter:
         if color == "height":
             title, span = captions.titled("height", level), self._box[:, self._up_axis]
             return [(shape, _tinted(tint, title, look.HEIGHT_RAMP, span))]
+        has_texture = any(part.material and part.material.textures for part in level.parts)
+        if color == "own" and level.colors is not None and not has_texture:
+            return [(shape, {"scalars": level.colors[:, :3].copy(), "rgb": True})]
         if color == "own" and any(part.material for part in level.parts):
             return list(self._materials(level, shape))
-        if color == "own" and level.colors is not None:
-            return [(shape, {"scalars": level.colors[:, :3].copy(), "rgb": True})]
         return [(shape, {"color": look.CLAY})]
 
     def _errors(self, level: Mesh, patches: Any) -> Layer:

@@ -14,6 +14,7 @@ from PIL import Image
 
 import lodmesh
 from lodmesh.cli import main
+from lodmesh.parts import Material, Part
 from lodmesh.view import captions, look, preview, viewer
 from lodmesh.view.graphics import Graphics
 from lodmesh.view.layers import Painter
@@ -71,6 +72,14 @@ def test_each_vertex_has_a_cluster_that_together_cover_the_level(surface):
     _, [(patches, style)] = layers(surface, color="cluster")
     assert len(np.unique(style["scalars"], axis=0)) == len(surface.levels[-1].vertices)
     assert patches.area == pytest.approx(surface.levels[-1].to_trimesh().area)
+
+
+def test_vertex_colours_show_through_a_plain_material(surface):
+    mesh = surface.levels[0]
+    colors = np.full((len(mesh.vertices), 3), (200, 30, 10), np.uint8)
+    lod = viewer.single_level(replace(mesh, colors=colors, parts=(Part(material=Material()),)))
+    _, [(_, style)] = layers(lod)
+    assert np.array_equal(style["scalars"], colors)
 
 
 def test_the_isosurface_of_a_distance_is_a_sphere(volume):
