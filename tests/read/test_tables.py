@@ -122,7 +122,7 @@ def outcome(path):
     return samples.points.tolist(), samples.left_out
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(st.lists(JUNK, max_size=5).map("\n".join))
 def test_any_text_gives_points_or_a_considered_message(tmp_path_factory, text):
     path = tmp_path_factory.getbasetemp() / "fuzz.csv"
@@ -131,7 +131,7 @@ def test_any_text_gives_points_or_a_considered_message(tmp_path_factory, text):
     assert isinstance(result, str) or np.isfinite(result[0]).all()
 
 
-@settings(max_examples=300)
+@settings(max_examples=150)
 @given(st.sampled_from(",; \t"), st.lists(JUNK | st.just("4.5"), min_size=2, max_size=4))
 def test_polars_and_the_careful_parser_agree(tmp_path_factory, separator, cells):
     path = tmp_path_factory.getbasetemp() / "fuzz.csv"

@@ -55,6 +55,15 @@ def test_each_value_lies_where_the_file_puts_it(tmp_path, name):
     assert np.allclose(values, samples.points @ GRADIENT)
 
 
+@pytest.mark.parametrize("name", ["a.vti", "a.vtu", "a.vtk", "a.mha"])
+def test_damage_is_reported_once(tmp_path, name, caplog, capfd):
+    WRITERS[name](path := tmp_path / name)
+    path.write_bytes(path.read_bytes()[:300])
+    with pytest.raises(InputError, match="damaged"):
+        read(path)
+    assert not caplog.records and not capfd.readouterr().err
+
+
 def test_a_series_needs_a_step(tmp_path):
     write_nifti(tmp_path / "a.nii", np.stack([DATA, -DATA], axis=-1))
     with pytest.raises(InputError, match=r"4D series.*--band"):

@@ -21,12 +21,14 @@ from lodmesh.io.read.options import ReadOptions
 from lodmesh.io.read.placement import placed
 from lodmesh.io.read.textures import web_image
 from lodmesh.parts import Material, Part, Texture
+from lodmesh.prepare.selection import noted
 from lodmesh.samples import Samples
 
 Json = dict[str, Any]
 
 _COMPONENTS = {5120: "i1", 5121: "u1", 5122: "<i2", 5123: "<u2", 5125: "<u4", 5126: "<f4"}
 _WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4}
+_ATTRIBUTES = ("POSITION", "NORMAL", "COLOR_0", "TEXCOORD_0")
 _POINTS, _TRIANGLES, _STRIP, _FAN = 0, 4, 5, 6
 _UNDERSTOOD = ("KHR_materials_", "KHR_texture_transform", "KHR_mesh_quantization", "KHR_lights_")
 
@@ -41,7 +43,11 @@ def read_gltf(path: Path, options: ReadOptions) -> Samples:
     accessors = asset.tree["accessors"]
     require_memory(sum(accessors[p["attributes"]["POSITION"]]["count"] for _, _, p in placements))
     pieces = [placed(_piece(asset, p, name), matrix) for name, matrix, p in placements]
-    return joined(pieces)
+    unused = {name for _, _, primitive in placements for name in primitive["attributes"]}
+    unused -= {*_ATTRIBUTES, "TANGENT"}  # tangents follow from the rest
+    unused |= {"cameras", "KHR_lights_punctual"} & {*asset.tree, *asset.tree.get("extensions", ())}
+    samples = joined(pieces)
+    return noted(samples, f"Left out: {', '.join(sorted(unused))}.") if unused else samples
 
 
 class _Asset:
@@ -178,10 +184,11 @@ def _matrix(node: Json) -> Floats:
 
 
 def _piece(asset: _Asset, primitive: Json, name: str) -> Samples:
-    wanted = ("POSITION", "NORMAL", "COLOR_0", "TEXCOORD_0")
     listed = primitive["attributes"]
     arrays = {
-        key: np.array(asset.array(listed[key]), float, order="C") for key in wanted if key in listed
+        key: np.array(asset.array(listed[key]), float, order="C")
+        for key in _ATTRIBUTES
+        if key in listed
     }
     points, more = arrays["POSITION"], dict[str, Any]()
     if any(len(array) != len(points) for array in arrays.values()) or points.shape[1] != 3:

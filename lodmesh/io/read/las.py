@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import laspy
+import lazrs  # type: ignore[import-untyped]
 import numpy as np
 
 from lodmesh import progress
@@ -30,6 +31,8 @@ def read_las(path: Path, options: ReadOptions) -> Samples:
             room = (path.stat().st_size - header.offset_to_point_data) // header.point_format.size
             require_whole(max(min(room, count), 0), count, "points")
         require_memory(count)
+        if header.are_points_compressed and count and _is_one_chunk(path, header):
+            reader.laz_backend = [laspy.LazBackend.Lazrs]  # the parallel one reserves whole chunks
         names = list(header.point_format.dimension_names)
         value = options.value and chosen_field(names, options.value)
         points, values = np.empty((count, 3)), np.empty(count if value else 0)
@@ -92,6 +95,19 @@ def _check_counts(path: Path) -> None:
             sound = start < table <= size - 8 and int.from_bytes(file.read(4), "little") < size
     if not sound:
         raise InputError("the file is truncated or damaged: its header points past its end")
+
+
+def _is_one_chunk(path: Path, header: Any) -> bool:
+    """Also checks the table of chunks, since lazrs allocates whatever that says."""
+    record = lazrs.LazVlr(header.vlrs.get("LasZipVlr")[0].record_data)
+    with path.open("rb") as file:
+        file.seek(header.offset_to_point_data)
+        chunks = lazrs.read_chunk_table(file, record)
+    most = max(points for points, _ in chunks)
+    too_long = sum(size for _, size in chunks) > path.stat().st_size
+    if too_long or (len(chunks) > 1 and most > header.point_count):
+        raise InputError("the file is damaged: its table of chunks does not fit it")
+    return len(chunks) == 1
 
 
 def _frame(header: Any) -> Frame:

@@ -38,6 +38,8 @@ def read_obj(path: Path, options: ReadOptions) -> Samples:
     sizes, corners = _corners(text, lines)
     faces, places = triangulated(points, corners[:, 0], sizes)
     more = _parts(path, text, np.maximum(sizes - 2, 0))
+    if re.search(rb"\n(l|curv|surf) ", text):
+        more["notes"] = (*more.get("notes", ()), "Left out the lines and free-form shapes.")
     if (corners[:, 1] >= 0).any() and (pairs := _numbers(text, b"vt")).size:
         pairs = np.nan_to_num(np.pad(pairs, ((0, 1), (0, 1)))[:, :2])  # row -1 is for "none"
         more["uv"] = _looked_up(pairs, corners[places, 1], len(pairs) - 1).reshape(-1, 3, 2)

@@ -29,7 +29,7 @@ def triangulated(points: Floats, corners: Array, sizes: Array) -> tuple[Ints, Lo
     areas = np.cross(b - a, c - a)
     normals = np.column_stack([np.bincount(owner, axis, len(sizes)) for axis in areas.T])
     folded = np.einsum("ij,ij->i", areas, normals[owner]) <= 0
-    for polygon in np.unique(owner[folded & normals[owner].any(axis=1)]):
+    for polygon in map(int, np.unique(owner[folded & normals[owner].any(axis=1)])):
         ring = starts[polygon] + np.arange(sizes[polygon])
         ears = _ears(points[corners[ring]], normals[polygon])
         places[firsts[polygon] : firsts[polygon] + counts[polygon]] = ring[ears]

@@ -27,10 +27,11 @@ def read_vtk(path: Path, options: ReadOptions) -> Samples:
         require_memory(prod(map(int, counts[1].split())))
     # VTK reports a damaged file in its log, and hands over what it has.
     with pyvista.vtk_verbosity("off"), pyvista.VtkErrorCatcher(send_to_logging=False) as log:
-        dataset = pyvista.get_reader(path, force_ext=path.suffix.lower()).read()  # type: ignore[no-untyped-call]
+        reader = pyvista.get_reader(path, path.suffix.lower()).reader  # type: ignore[no-untyped-call]
+        reader.Update()  # pyvista's own `read` would print the errors too
     if log.events:
         raise ValueError(log.events[0].alert)
-    return from_pyvista(dataset, options)
+    return from_pyvista(pyvista.wrap(reader.GetOutputDataObject(0)), options)
 
 
 def from_pyvista(dataset: Any, options: ReadOptions) -> Samples:
