@@ -1,0 +1,35 @@
+"""Convergence studies on functions whose true values are known."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from lodmesh.io.write import check_target
+from lodmesh.studies import report, trials
+from lodmesh.studies.plan import plan_of
+from lodmesh.studies.results import Study
+
+__all__ = ["Study", "study"]
+
+
+def study(
+    output: str | os.PathLike[str] | None = None, *, dimensions: int = 2, **options: Any
+) -> Study:
+    """Mesh samples of known functions by several methods, and measure the true errors.
+
+    The folder `output`, if given, gets errors.csv, the pictures and report.html. `options` are
+    functions, methods, samples, pattern, noise, seeds, sizes, grid and cubic. With none, this is
+    the surface experiment of Schreiber (1991).
+    """
+    plan = plan_of(dimensions, options)
+    if output is not None:
+        check_target(Path(output, report.PAGE), plan.sources)
+    rows, examples = [], []
+    for trial in trials.run(plan):
+        rows.append(trial.row)
+        if trial.row.seed == plan.seeds[0]:
+            examples.append(trial)
+    result = Study(plan, rows, examples)
+    if output is not None:
+        report.write(result, Path(output))
+    return result

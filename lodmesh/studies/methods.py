@@ -1,0 +1,72 @@
+"""The ways of meshing samples that a study compares.
+
+A method takes rows of coordinates and a value, and a vertex budget. It returns a `Mesh`, or its
+vertices as such rows and its cells.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from scipy.spatial import Delaunay
+
+from lodmesh.arrays import Array, Floats
+from lodmesh.errors import InputError
+from lodmesh.mesh import Mesh
+from lodmesh.pipeline import build
+from lodmesh.studies.nodes import hull_of
+
+Method = Callable[[Floats, int], Mesh | tuple[Array, Array]]
+
+
+def as_mesh(result: Mesh | tuple[Array, Array], dimensions: int) -> Mesh:
+    if isinstance(result, Mesh):
+        return result
+    width = dimensions + 1
+    try:
+        rows, cells = np.asarray(result[0], float), np.asarray(result[1], np.int32)
+        fits = rows.shape[1:] == cells.shape[1:] == (width,)
+        fits = fits and 0 <= cells.min() <= cells.max() < len(rows)
+    except (TypeError, ValueError, LookupError):
+        fits = False
+    if not fits:
+        raise InputError(f"a method must return a Mesh, or vertices and cells of {width} columns")
+    if dimensions == 2:
+        return Mesh("terrain", rows, cells)
+    return Mesh("volume", rows[:, :3].copy(), cells, values=rows[:, 3].copy())
+
+
+def triangulated(samples: Floats) -> Mesh:
+    """Linear interpolation of every sample, by SciPy's Delaunay triangulation."""
+    return as_mesh((samples, Delaunay(samples[:, :-1]).simplices), samples.shape[1] - 1)
+
+
+def _built(method: str, samples: Floats, vertices: int) -> Mesh:
+    kind = {"kind": "terrain", "outline": "convex"} if samples.shape[1] == 3 else {"kind": "volume"}
+    options = {"method": method, "keep_outliers": True, **kind}
+    return build(samples, vertices=vertices, levels=1, **options).levels[0]  # type: ignore[arg-type]
+
+
+def _random(samples: Floats, vertices: int) -> Mesh:
+    """The hull's corners and the first of the others: a study shuffles its samples."""
+    corners = hull_of(samples[:, :-1]).vertices
+    others = np.delete(samples, corners, axis=0)[: max(0, vertices - len(corners))]
+    return triangulated(np.vstack([samples[corners], others]))
+
+
+def _uniform(samples: Floats, vertices: int) -> Mesh:
+    """The hull's corners, then always the sample that is farthest from those chosen."""
+    nodes = samples[:, :-1]
+    chosen, distances = list(hull_of(nodes).vertices), np.full(len(nodes), np.inf)
+    for index in range(vertices):
+        if index == len(chosen):
+            chosen.append(distances.argmax())
+        distances = np.minimum(distances, ((nodes - nodes[chosen[index]]) ** 2).sum(axis=1))
+    return triangulated(samples[chosen])
+
+
+METHODS: dict[str, Method] = {
+    **{name: partial(_built, name) for name in ("schreiber", "fit", "delaunay")},
+    "random": _random,
+    "uniform": _uniform,
+}

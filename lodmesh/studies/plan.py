@@ -1,0 +1,126 @@
+"""A study's options, checked and with their defaults filled in."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lodmesh.arrays import Floats
+from lodmesh.errors import InputError
+from lodmesh.studies import nodes
+from lodmesh.studies.functions import FUNCTIONS, Function
+from lodmesh.studies.methods import METHODS, Method
+
+EVERY_SAMPLE = "all_samples"
+MOST_POINTS = 5_000_000  # of the samples, and of the grid
+_COMMON = {"functions": "franke", "methods": "all", "pattern": "random", "noise": 0, "cubic": False}
+_DEFAULTS = {
+    2: {"samples": 1000, "sizes": (25, 50, 100, 250), "seeds": 10, "grid": 101},
+    3: {"samples": 20_000, "sizes": (100, 200, 400, 800), "seeds": 3, "grid": 33},
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    dimensions: int
+    functions: dict[str, Function]
+    methods: dict[str, Method]
+    pattern: str | Floats  # a name, or the nodes themselves
+    samples: int
+    sizes: list[int]  # vertices besides the box's corners
+    seeds: list[int]
+    grid: int
+    noise: float
+    cubic: bool
+    sources: tuple[Path, ...]
+
+    @property
+    def corners(self) -> int:
+        return 1 << self.dimensions
+
+    def nodes(self, random: np.random.Generator) -> Floats:
+        if isinstance(self.pattern, str):
+            return nodes.generate(self.pattern, self.samples, self.dimensions, random)
+        return self.pattern
+
+
+def plan_of(dimensions: int, given: dict[str, Any]) -> Plan:
+    if dimensions not in _DEFAULTS:
+        raise InputError(f"dimensions must be 2 or 3, not {dimensions!r}")
+    defaults: dict[str, Any] = _COMMON | _DEFAULTS[dimensions]
+    if unknown := given.keys() - defaults.keys():
+        raise InputError(f"study has no option {min(unknown)!r}")
+    options = defaults | given
+    pattern, sources = _pattern(options["pattern"], dimensions)
+    if "samples" in given and not isinstance(pattern, str):
+        raise InputError("samples does not apply to given nodes: all of them are used")
+    if options["cubic"] and dimensions == 3:
+        raise InputError("cubic evaluation is for two dimensions only")
+    noise, seeds = options["noise"], options["seeds"]
+    if not isinstance(noise, Real) or not 0 <= float(noise) < np.inf:
+        raise InputError(f"noise must be a number that is not negative, not {noise!r}")
+    if not isinstance(seeds, Iterable):
+        seeds = range(_whole("seeds", seeds, 1, 10_000))
+    return Plan(
+        dimensions,
+        _named("functions", options["functions"], FUNCTIONS),
+        _named("methods", options["methods"], METHODS),
+        pattern,
+        _whole("samples", options["samples"], 1, MOST_POINTS),
+        _wholes("sizes", options["sizes"], 1, MOST_POINTS),
+        _wholes("seeds", seeds, 0, 2**63),
+        _whole("grid", options["grid"], 3, int(MOST_POINTS ** (1 / dimensions))),
+        float(noise),
+        bool(options["cubic"]),
+        sources,
+    )
+
+
+def _pattern(pattern: Any, dimensions: int) -> tuple[str | Floats, tuple[Path, ...]]:
+    if isinstance(pattern, str) and pattern in nodes.PATTERNS:
+        return pattern, ()
+    if isinstance(pattern, str | os.PathLike):
+        path = Path(pattern)
+        return nodes.distinct(nodes.read_nodes(path, dimensions), dimensions), (path.absolute(),)
+    return nodes.distinct(np.asarray(pattern, float), dimensions), ()
+
+
+def _whole(name: str, value: Any, least: int, most: int) -> int:
+    if not isinstance(value, Integral) or not least <= int(value) <= most:
+        raise InputError(f"{name} must be a whole number from {least} to {most:,}, not {value!r}")
+    return int(value)
+
+
+def _wholes(name: str, values: Any, least: int, most: int) -> list[int]:
+    return sorted({_whole(name, value, least, most) for value in _listed(name, values)})
+
+
+def _listed(name: str, given: Any) -> list[Any]:
+    values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not values:
+        raise InputError(f"{name} is empty")
+    return values
+
+
+def _named(option: str, given: Any, known: Mapping[str, Any]) -> dict[str, Any]:
+    """From names and callables, or a mapping to them. Names become safe for files and pages."""
+    items = _listed(option, given)
+    if isinstance(given, Mapping):
+        pairs = list(given.items())
+    else:
+        items = [each for item in items for each in (known if item == "all" else [item])]
+        pairs = [(getattr(i, "__name__", "custom") if callable(i) else i, i) for i in items]
+    named: dict[str, Any] = {}
+    for label, item in pairs:
+        if not callable(item) and item not in list(known):
+            raise InputError(f"{option} must be among {', '.join(known)}, not {item!r}")
+        name = re.sub(r"\W+", "_", str(label)).strip("_") or "custom"
+        if name.lower() in map(str.lower, [*named, EVERY_SAMPLE]):
+            raise InputError(f"two {option} are named {name!r}; give each its own name")
+        named[name] = item if callable(item) else known[item]
+    return named
