@@ -33,6 +33,7 @@ FORMS = {
     "ids and text": ("id,E,N,RL,code\n", '{i},{x},{y},{z},"wall, old"'),
     "words after": ("", "{x} {y} {z} big tree"),
     "grouped": ("x,y,z\n", '"{x:,}","{y:,}",{z}'),
+    "long names": ("site,Y_UTM33,xUtm33,Z\n", "A,{y},{x},{z}"),
     "pandas": (",0,1,2\n", "{i},{x},{y},{z}"),
     "trailing separator": ("x;y;z;\n", "{x};{y};{z};"),
     "empty rows": ("x,y,z\n", "{x},{y},{z}\n,,\n"),
@@ -71,6 +72,17 @@ def test_point_numbers_without_a_header_need_columns(saved, name, columns):
     with pytest.raises(InputError, match="--columns"):
         read(path)
     assert np.array_equal(read(path, columns=columns).points, POINTS)
+
+
+def test_commas_as_both_separator_and_decimal_mark_are_refused(saved):
+    with pytest.raises(InputError, match="commas"):
+        read(saved("x,y,z\n" + rows("{x},{y},{z}").replace(".", ",")))
+
+
+def test_latitude_first(saved):
+    samples = read(saved("Latitude N,Longitude E,Elev (ft)\n41,2,3\n42,5,6\n"))
+    assert samples.points[0].tolist() == [2, 41, 3]
+    assert (samples.crs, samples.frame.z_units) == ("EPSG:4326", "ft")
 
 
 def test_a_mark_that_may_group_thousands_is_asked_about(saved):

@@ -14,7 +14,16 @@ from lodmesh.io.read.cells import number
 from lodmesh.io.read.fields import from_fields
 from lodmesh.io.read.layout import Layout
 from lodmesh.io.read.options import ReadOptions
-from lodmesh.io.read.roles import DEPTHS, LATITUDES, LONGITUDES, NAMES, plain_name, role_of, unit_in
+from lodmesh.io.read.roles import (
+    DEPTHS,
+    LATITUDES,
+    LONGITUDES,
+    NAMES,
+    mentions,
+    plain_name,
+    role_of,
+    unit_in,
+)
 from lodmesh.io.read.table import Parser
 from lodmesh.prepare.selection import noted
 from lodmesh.samples import Samples
@@ -77,7 +86,7 @@ def _numbers(parser: Parser, roles: Roles) -> list[Floats]:
 
 def _frame(axes: list[str], latitudes: Floats) -> Frame:
     units, height_units = unit_in(axes[0]), unit_in(axes[2])
-    is_geographic = plain_name(axes[0]) in LONGITUDES and plain_name(axes[1]) in LATITUDES
+    is_geographic = mentions(axes[0], LONGITUDES) and mentions(axes[1], LATITUDES)
     if is_geographic and not (np.abs(latitudes) > 360).any():  # else metres, loosely named
         return Frame("EPSG:4326", "degree", height_units or "m", "z")
     return Frame(units=units, height_units=None if height_units == units else height_units)
@@ -114,7 +123,8 @@ def _given(columns: object, names: list[str]) -> tuple[Roles, list[str]]:
     return roles, names
 
 
-def _named(layout: Layout, taken: Roles) -> Roles:
+def _by_name(layout: Layout, taken: Roles) -> Roles:
+    """The columns whose whole name gives their role."""
     names = layout.names or []
     plain, roles = [plain_name(name) for name in names], {}
     if ("e" in plain) != ("n" in plain):  # a lone "n" is a count rather than a northing
@@ -126,6 +136,11 @@ def _named(layout: Layout, taken: Roles) -> Roles:
             raise InputError(f"two columns are named {plain[matches[0]]!r}: {_ASK}")
         if matches and (role in "xyz" or layout.numeric[matches[0]]):
             roles[role] = matches[0]
+    return roles
+
+
+def _named(layout: Layout, taken: Roles) -> Roles:
+    names, roles = layout.names or [], _by_name(layout, taken)
     if not roles.keys() >= {"x", "y"}:
         roles = {role: index for role, index in roles.items() if role in "xyz"}
     free = [
@@ -133,6 +148,11 @@ def _named(layout: Layout, taken: Roles) -> Roles:
         for index, is_number in enumerate(layout.numeric)
         if is_number and index not in (roles | taken).values() and not _is_id(names[index], index)
     ]
+    for axis in "xyz":
+        if axis not in roles and (hints := [i for i in free if mentions(names[i], NAMES[axis])]):
+            if len(hints) > 1:
+                raise InputError(f"several columns may be {axis}: {_ASK}")
+            roles[axis] = free.pop(free.index(hints[0]))
     missing = [axis for axis in "xyz" if axis not in roles]
     if len(free) < len(missing):
         raise _too_narrow(3 - len(missing) + len(free))
@@ -185,12 +205,12 @@ def _extras(head: Floats, free: list[int]) -> Roles:
 
 
 def _are_point_numbers(cells: list[str], head: Floats) -> bool:
-    """Whole numbers that never repeat, unless they are the x along a row of a grid."""
+    """Whole numbers that rise or stand beside fractions, unless they are x along a grid's row."""
     if not all(cell.isalnum() for cell in cells) or (len(head) > 1 and not np.ptp(head[:, 1])):
         return False
     is_rising = all(a < b for a, b in pairwise(head[:, 0]))
-    has_fractions = (head[:, 1:3] % 1 > 0).any()
-    return bool(has_fractions or (is_rising and len(set(cells)) == len(cells)))
+    has_fractions = (head[:, 1] % 1 > 0).any()
+    return bool(has_fractions or is_rising)
 
 
 def _are_colors(channels: Floats) -> bool:

@@ -172,6 +172,9 @@ def _names(header: Row, head: list[Row], numeric: list[bool], separator: str) ->
         labels = [row.cells[0] for row in head]
         if not numeric[0] or (all(map(str.isdigit, labels)) and len(set(labels)) == len(labels)):
             return ["", *names]  # R writes no name over its row names
+    is_whole = not any("." in cell for row in head for cell in row.cells)
+    if separator == "," and is_whole and any(numeric[len(names) :]):
+        raise InputError("rows are longer than the header: do commas also mark the decimals?")
     return names + [""] * (width - len(names))
 
 

@@ -38,7 +38,8 @@ _FILLER = re.compile(r"coord\w*|point|pos|position|utm|deg|degrees|dd|decimal|wg
 
 
 def _words(name: str) -> list[str]:
-    return re.findall(r"us.?ft|ft.?us|[^\W_]+", name.lower())
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name)
+    return re.findall(r"us.?ft|ft.?us|[^\W_]+", spaced.lower())
 
 
 def plain_name(name: str) -> str:
@@ -51,6 +52,14 @@ def plain_name(name: str) -> str:
 def role_of(name: str) -> str | None:
     plain = plain_name(name)
     return next((role for role, names in NAMES.items() if plain in names), None)
+
+
+def mentions(name: str, aliases: tuple[str, ...]) -> bool:
+    """Whether one word of a longer name, as in "Y_UTM33", is among the aliases."""
+    words = [word for word in _words(name) if len(word) > 1 or word in "xyz"]
+    return any(
+        word in aliases for word in (plain_name(name), *(w.rstrip("0123456789") for w in words))
+    )
 
 
 def unit_in(name: str) -> str | None:
