@@ -28,7 +28,8 @@ _CHEAP = 100_000  # so few points that any search can afford to go through them
 def grow(blocks: Blocks, rule: Rule) -> tuple[Cells, Trace]:
     """The finest clustering, and the trace of every count up to it."""
     steps: list[Trace] = []
-    if rule.has_tolerance or rule.principal:  # a sample would depend on the frame
+    # A sample depends on the frame, and it takes three centres to make up for what it misses.
+    if rule.has_tolerance or rule.principal or rule.clusters < 3:
         cells = _grow_on_all(blocks, rule, steps)
         if _shortfall(cells, rule):  # the count stopped it, so there is no tolerance to upset
             cells = _polish(blocks, cells.centers, _MANY_PASSES, rule)
@@ -41,7 +42,17 @@ def grow(blocks: Blocks, rule: Rule) -> tuple[Cells, Trace]:
             passes = FEW_PASSES
         cells = _polish(blocks, centers, passes, rule)
         steps[:1] = [snapshot(_mean(cells))]  # of all points, not of a sample
+        if _has_stray(blocks, cells):  # samples misjudge heavy tails
+            other = grow(blocks, rule._replace(error=0.0))
+            if other[0].sse < cells.sse:
+                return other
     return cells, _last_of_each_count([*steps, snapshot(cells.centers)])
+
+
+def _has_stray(blocks: Blocks, cells: Cells) -> bool:
+    """Whether one point, however light, has more error than the average cell."""
+    farthest = blocks.cloud.weights.min() * cells.tally[:, REACH].max()
+    return bool(farthest > cells.sse / len(cells.centers))
 
 
 def _polish(blocks: Blocks, centers: Floats, passes: int, rule: Rule) -> Cells:

@@ -7,8 +7,8 @@ import numpy as np
 
 from lodmesh.arrays import Floats, Ints, Longs
 from lodmesh.clustering.assign import REACH, SIZE, Cells
-from lodmesh.clustering.cut import Cloud, Cutter, Rows, cut, cutter_for, squared_distance
-from lodmesh.clustering.rule import Rule
+from lodmesh.clustering.cut import Cloud, Cutter, Rows, centroid, cut, cutter_for, squared_distance
+from lodmesh.clustering.rule import BY_ERROR, Rule
 from lodmesh.clustering.trace import Trace
 from lodmesh.jit import kernel, routine
 
@@ -54,6 +54,8 @@ def _recut(
         middle = start + cut(cloud, members[start:stop], cutter)
         if not start < middle < stop:
             continue
+        if by == BY_ERROR and _peel(cloud, members[start:stop], middle - start, cutter):
+            middle = stop - 1
         parts = (cell, start, middle), (free[writes // 2], middle, stop)
         for half, (slot, first, last) in enumerate(parts):
             slots[writes] = slot
@@ -63,6 +65,29 @@ def _recut(
             heapq.heappush(heap, (-priority, slot, first, last))
             writes += 1
     return slots[:writes].copy(), positions[:writes].copy()
+
+
+@routine
+def _peel(cloud: Cloud, members: Rows, below: int, cutter: Cutter) -> bool:
+    """Set the costliest point apart, last, if that saves more than the cut just made.
+
+    A cut through the centroid would leave a stray point with half of the crowd.
+    """
+    low = high = most = 0.0
+    stray = 0
+    for index, point in enumerate(members):
+        weight, error = cloud.weights[point], 0.0
+        for axis in range(len(cutter.middle)):
+            error += weight * (cloud.points[point, axis] - cutter.middle[axis]) ** 2
+        low, high = (low + weight, high) if index < below else (low, high + weight)
+        if error > most:
+            stray, most = index, error
+    if most <= low / (low + high) * high * squared_distance(cutter.halves, 0, cutter.halves, 1):
+        return False
+    members[stray], members[-1] = members[-1], members[stray]
+    centroid(cloud, members[:-1], cutter.halves[0])
+    centroid(cloud, members[-1:], cutter.halves[1])
+    return True
 
 
 @routine

@@ -48,8 +48,10 @@ def relocate(blocks: Blocks, cells: Cells, trials: int, rule: Rule, *, daring: b
     """
     unmerged, uncut = np.zeros((2, len(cells.centers)), bool)  # cells of moves that failed
     for _ in range(trials if len(uncut) > 2 and rule.priority == BY_ERROR else 0):
-        kept, freed, costs = _cheapest_pairs(cells, unmerged)
-        worst = np.sort(cells.spreads())[::-1][: len(costs)]
+        spreads = np.where(uncut, 0.0, cells.spreads())
+        barred = unmerged | (np.arange(len(spreads)) == spreads.argmax())
+        kept, freed, costs = _cheapest_pairs(cells, barred)
+        worst = np.sort(spreads)[::-1][: len(costs)]
         moves = max(np.count_nonzero(costs < (_DARING if daring else _SURE) * worst), daring)
         if not moves or not len(costs):
             break

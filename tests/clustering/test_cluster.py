@@ -54,10 +54,11 @@ def test_a_uniform_square_comes_close_to_the_hexagonal_bound():
     assert result.rms_error**2 < 1.03 * 5 / (18 * 3**0.5) / 100
 
 
-def test_far_points_that_no_sample_holds_get_their_own_centres():
-    far = 1e4 * np.vstack([np.eye(3), -np.eye(3)])
-    result = cluster(np.vstack([cloud(100_000), far]), 12)
-    np.testing.assert_allclose(result.centers[result.labels[-6:]], far, atol=1e-6)
+@pytest.mark.parametrize(("count", "k"), [(1, 2), (1, 3), (2, 3), (3, 4), (6, 12)])
+def test_far_points_that_no_sample_holds_get_their_own_centres(count, k):
+    far = 2e3 * np.vstack([np.eye(3), -np.eye(3)])[:count]
+    result = cluster(np.vstack([cloud(100_000), far]), k)
+    np.testing.assert_allclose(result.centers[result.labels[-count:]], far, atol=1e-6)
 
 
 def test_separate_groups_are_found():
