@@ -79,9 +79,24 @@ def _is_canopy(samples: Samples) -> bool:
     if len(points) < 20 * RETURNS_PER_CELL or not (size := _cell_size(points)):
         return False
     cells = _cells(points, size)
-    depths = _cell_maxima(cells, points[:, 2]) + _cell_maxima(cells, -points[:, 2])
-    layered = np.mean(depths > max(1.0, 3 * size * height_units_per_unit(samples.frame)))
+    offsets = _above_cell_planes(cells, points)
+    depths = _cell_maxima(cells, offsets) + _cell_maxima(cells, -offsets)
+    layered = np.mean(depths > max(1.0, 2 * size * height_units_per_unit(samples.frame)))
     return bool(layered > (0.1 if samples.classes is None else 0.01))
+
+
+def _above_cell_planes(cells: Longs, points: Floats) -> Floats:
+    """Each point's height over its cell's least-squares plane: a slope is no layer."""
+
+    def sums(values: Floats) -> Floats:
+        return np.asarray(np.bincount(cells, values)[cells], float)
+
+    counts = sums(np.ones(len(cells)))
+    x, y, z = (axis - sums(axis) / counts for axis in points.T)
+    y = y - x * sums(x * y) / (sums(x * x) + 1e-12)  # now the two slopes are independent
+    for axis in x, y:
+        z = z - axis * sums(axis * z) / (sums(axis * axis) + 1e-12)
+    return np.asarray(z)
 
 
 def _middle_strip(points: Floats) -> Floats:

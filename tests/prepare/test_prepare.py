@@ -93,6 +93,21 @@ def test_a_forest_gives_its_top_and_bare_ground_stays_whole():
     assert sorted(kept.points[:, 2]) == sorted(tops.values())
 
 
+def test_steep_bare_ground_is_no_canopy():
+    i, j = np.indices((30, 30)).reshape(2, -1)
+    assert prepared(np.column_stack([i / 10, j / 10, 3 * np.sin(i / 4) * np.cos(j / 3)]) + UTM)[
+        2
+    ].all()
+
+
+def test_real_forest_and_town_without_classes(data):
+    for path in (data / "lidar").iterdir():
+        samples = read(path)
+        unclassified = Samples(samples.points, classes=np.zeros(len(samples), np.uint8))
+        assert "below the top surface" in prepare(unclassified, Options())[1].left_out, path
+        assert prepared(samples.points[samples.classes == 2])[2].all(), path
+
+
 def test_kind_by_shape():
     ball = np.random.default_rng(0).normal(size=(2000, 3))
     ball /= np.linalg.norm(ball, axis=1, keepdims=True)

@@ -79,6 +79,11 @@ def test_commas_as_both_separator_and_decimal_mark_are_refused(saved):
         read(saved("x,y,z\n" + rows("{x},{y},{z}").replace(".", ",")))
 
 
+def test_a_first_row_of_odd_digits_is_no_title(saved):
+    with pytest.raises(InputError, match="line 2"):
+        read(saved("x,y,z\n\uff11,\uff12,\uff13\n" + rows("{x},{y},{z}")))
+
+
 def test_latitude_first(saved):
     samples = read(saved("Latitude N,Longitude E,Elev (ft)\n41,2,3\n42,5,6\n"))
     assert samples.points[0].tolist() == [2, 41, 3]

@@ -103,7 +103,9 @@ def _header_and_data(
     header = _header(rows[:first], columns, separator)
     # A damaged first row must not pass for a title.
     for index in range(rows.index(header) + 1 if header else 0, first):
-        if (count := _count_numbers(rows[index].cells)) > 1 and 2 * count > len(rows[index].cells):
+        cells = rows[index].cells
+        digits = sum(bool(re.search(r"\d", cells[c])) for c in columns if c < len(cells))
+        if digits > 1 and 2 * digits > len(columns):
             return header, rows[index:]
     return header, rows[first:]
 
