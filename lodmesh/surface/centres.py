@@ -35,6 +35,7 @@ from lodmesh.surface.vectors import (
     times,
     trace,
     unit,
+    wide,
 )
 
 PATCH = 16  # the samples that give a tangent plane
@@ -158,7 +159,7 @@ def _cover(
     """Each sample not yet covered gives a centre, and covers its `cover` nearest."""
     size = min(PATCH, len(tree.items))
     patch, squares, stack = np.empty(size, np.int32), np.empty(size), np.empty((STACK_SIZE, 2))
-    count = np.int64(0)
+    count = wide(0)
     for sample in range(span[0], span[1]):
         if not covered[sample]:
             gather_nearest(tree, row(tree.items, sample), patch, squares, stack)

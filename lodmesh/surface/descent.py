@@ -9,7 +9,8 @@ import numpy as np
 from lodmesh import progress
 from lodmesh.arrays import Floats
 from lodmesh.goal import Goal
-from lodmesh.surface.collapse import NO_FENCE, Fence, Paint, collapse_edges
+from lodmesh.surface.collapse import NO_FENCE, Fence, collapse_edges
+from lodmesh.surface.costs import Paint
 from lodmesh.surface.fit import Targets, choose_samples, locate, move_vertices, project
 from lodmesh.surface.flip import flip_edges
 from lodmesh.surface.history import History

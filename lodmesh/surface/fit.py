@@ -46,6 +46,7 @@ from lodmesh.surface.vectors import (
     times,
     trace,
     unit,
+    wide,
 )
 
 LONGEST_WALK = 24  # faces that a sample may cross in one sweep
@@ -82,8 +83,9 @@ def choose_samples(pool: Targets, faces: int, per_face: int) -> tuple[Longs, Tar
     shares = np.minimum(1, per_face / np.maximum(counts, 1))
     chosen = np.empty(len(pool.homes), np.int64)
     chosen = chosen[: _choose(pool.homes, shares, np.full(faces, 0.5), chosen)]
-    points, weights, homes, feet = (column.take(chosen, axis=0) for column in pool)  # type: ignore[attr-defined]
-    return chosen, Targets(points, weights / shares.take(homes), homes, feet)
+    points, feet = pool.points.take(chosen, axis=0), pool.feet.take(chosen, axis=0)
+    homes = pool.homes.take(chosen)
+    return chosen, Targets(points, pool.weights.take(chosen) / shares.take(homes), homes, feet)
 
 
 @kernel
@@ -147,7 +149,7 @@ def _project(shell: Shell, among: Mask, points: Floats, homes: Ints, feet: Float
     for sample in range(len(points)):
         if not among[homes[sample]]:
             continue
-        p, face, previous = row(points, sample), np.int64(homes[sample]), np.int64(NONE)
+        p, face, previous = row(points, sample), wide(homes[sample]), wide(NONE)
         foot, ties = _foot(shell, face, p), 0
         for _ in range(LONGEST_WALK):
             here, square = face, foot[0]

@@ -27,14 +27,17 @@ from lodmesh.surface.vectors import (
     squared_distance,
     sub,
     unit,
+    wide,
 )
 from lodmesh.surface.voronoi import Cells, beside, votes
 
 # For each tier: the votes that a triangle needs, and the cosine of its sharpest bend.
-TIERS = ((3, 0.7), (3, 0.3), (2, 0.0), (1, -0.6))
+TIERS = ((3, 0.7), (3, 0.3), (2, 0.0), (1, -0.6), (3, 0.7), (1, -0.2))
 LONGEST_EDGE = 1.3  # in reaches
-# Joining two loops makes a handle. Only sure triangles may make one with a girth below this.
-SMALL_HANDLE = 40
+# Joining two loops makes a handle. That waits for the last two tiers, when all else is in place,
+# and takes loops longer than these: the first for a sure triangle, the second for any.
+SURE_JOIN, TINY_HANDLE, SMALL_HANDLE = 4, 8, 24
+LONGEST_WALK = 2000
 
 
 class Front(NamedTuple):
@@ -114,7 +117,7 @@ def stretch(front: Front, edge: int) -> tuple[int, int, int, int]:
     """The vertices x, a, b and y."""
     corners, following = front.corners, front.following[edge]
     x, y = corners[front.preceding[edge]], corners[after(following)]
-    return np.int64(x), np.int64(corners[edge]), np.int64(corners[following]), np.int64(y)
+    return wide(x), wide(corners[edge]), wide(corners[following]), wide(y)
 
 
 @routine
@@ -180,14 +183,16 @@ def _in_gap(front: Front, opening: int, vertex: int, normal: Vector) -> bool:
 
 
 @routine
-def _closes_without(front: Front, edge: int, other: int) -> bool:
-    """Whether `edge` lies on a small loop and `other` does not."""
-    walker = np.int64(edge)
-    for _ in range(SMALL_HANDLE):
-        walker = np.int64(front.following[walker])
-        if walker in (other, edge):
-            return bool(walker == edge)
-    return False
+def _shorter_loop(front: Front, edge: int, other: int) -> int:
+    """The length of the shorter of the two half-edges' loops; 0 if they are on the same one."""
+    first, second = edge, other
+    for length in range(1, LONGEST_WALK):
+        first, second = front.following[first], front.following[second]
+        if first == other or second == edge:
+            return 0
+        if first == edge or second == other:
+            return length
+    return LONGEST_WALK
 
 
 @routine
@@ -196,12 +201,15 @@ def _fits(front: Front, edge: int, c: int, normal: Vector, tier: int) -> bool:
     x, a, b, y = stretch(front, edge)
     if tier and c != x and not _in_gap(front, edge, c, normal):
         return False
-    if tier and c != y and not _in_gap(front, np.int64(front.following[edge]), c, normal):
+    if tier and c != y and not _in_gap(front, wide(front.following[edge]), c, normal):
         return False
     if c in (x, y) or front.spokes[c] == NONE:
         return True
     opening = _only_opening(front, c)
-    if tier and (_closes_without(front, edge, opening) or _closes_without(front, opening, edge)):
+    girth = _shorter_loop(front, edge, opening)
+    if girth and (
+        tier < SURE_JOIN or girth <= (TINY_HANDLE if tier == SURE_JOIN else SMALL_HANDLE)
+    ):
         return False
     facing = dot(normal, row(front.normals, opening // 3))
     facing += dot(normal, row(front.normals, front.preceding[opening] // 3))
@@ -225,7 +233,7 @@ def _best_apex(cells: Cells, front: Front, edge: int, tier: int) -> int:
     _, a, b, _ = stretch(front, edge)
     best, flattest = NONE, TIERS[tier][1]
     for c in beside(cells, a, b) + beside(cells, b, a):
-        if c in (NONE, best, np.int64(front.corners[before(edge)])):
+        if c in (NONE, best, wide(front.corners[before(edge)])):
             continue
         bend, normal = bend_of(front, edge, c)
         if (
@@ -247,12 +255,12 @@ def _enqueue(queues: Ints, spans: Longs, tier: int, edge: int) -> None:
 @routine
 def _spread(cells: Cells, front: Front, queues: Ints, spans: Longs) -> None:
     """Advance the front until it stalls. An edge that finds no face waits in the next tier."""
-    tier = np.int64(0)
+    tier = wide(0)
     while tier < len(TIERS):
         if spans[tier, 0] == spans[tier, 1]:
             tier += 1
             continue
-        edge = np.int64(queues[tier, spans[tier, 0]])
+        edge = wide(queues[tier, spans[tier, 0]])
         spans[tier, 0] += 1
         if front.twins[edge] != NONE:
             continue
@@ -260,7 +268,7 @@ def _spread(cells: Cells, front: Front, queues: Ints, spans: Longs) -> None:
         if apex != NONE:
             first = attach(front, edge, apex)
             front.sure[first // 3] = tier <= 1
-            tier = np.int64(0)
+            tier = wide(0)
             _enqueue(queues, spans, tier, first + 1)
             _enqueue(queues, spans, tier, first + 2)
         elif tier + 1 < len(TIERS):
@@ -272,7 +280,7 @@ def _grow(cells: Cells, front: Front, queues: Ints, spans: Longs) -> None:
     for tier in range(2):
         for a in range(len(cells.points)):
             for side in range(1, cells.sizes[a]):
-                b, c = np.int64(cells.rings[a, side - 1]), np.int64(cells.rings[a, side])
+                b, c = wide(cells.rings[a, side - 1]), wide(cells.rings[a, side])
                 if (
                     min(b, c) != NONE
                     and max(front.spokes[a], front.spokes[b], front.spokes[c]) == NONE
@@ -282,5 +290,5 @@ def _grow(cells: Cells, front: Front, queues: Ints, spans: Longs) -> None:
                     first = _add_face(front, a, b, c)
                     front.sure[first // 3] = True
                     for edge in range(first, first + 3):
-                        _enqueue(queues, spans, np.int64(0), edge)
+                        _enqueue(queues, spans, wide(0), edge)
                     _spread(cells, front, queues, spans)

@@ -68,7 +68,7 @@ def _local_frame(points: Floats) -> tuple[Floats, float]:
     """An origin whose subtraction is exact, and the rounding error of a distance."""
     low, high = np.array([(axis.min(), axis.max()) for axis in points.T]).T
     middle = (low + high) / 2
-    return np.where(abs(middle) > 2 * (high - low), middle, 0), 64 * np.spacing(
+    return np.where(abs(middle) > 100 * (high - low).max(), middle, 0), 64 * np.spacing(
         abs(np.r_[low, high]).max()
     )
 

@@ -19,6 +19,7 @@ from lodmesh.surface.vectors import (
     squared_distance,
     sub,
     unit,
+    wide,
 )
 
 # A loop is a sampling gap if its area over its perimeter is below this many reaches.
@@ -68,15 +69,15 @@ def _clip_ears(
 ) -> int:
     """Clip the cheapest ear of loop[:size] while there is one; returns the size that is left."""
     for edge in loop[:size]:
-        costs[edge] = _ear_cost(front, reaches, np.int64(edge), closing)
+        costs[edge] = _ear_cost(front, reaches, wide(edge), closing)
     while size:
-        best, kept = np.int64(NONE), 0
+        best, kept = wide(NONE), 0
         for edge in loop[:size]:
             if front.twins[edge] == NONE:
                 loop[kept] = edge
                 kept += 1
                 if costs[edge] < (math.inf if best == NONE else costs[best]):
-                    best = np.int64(edge)
+                    best = wide(edge)
         size = kept
         if best == NONE:
             break
@@ -87,7 +88,7 @@ def _clip_ears(
         if front.twins[new] == NONE:
             loop[size] = new
             size += 1
-            for changed in (new, np.int64(front.preceding[new])):
+            for changed in (new, wide(front.preceding[new])):
                 costs[changed] = _ear_cost(front, reaches, changed, closing)
     return size
 
@@ -99,7 +100,7 @@ def close_holes(front: Front, reaches: Floats, fill_all: bool) -> None:
     for first in range(front.size[0]):
         if front.twins[first] != NONE or not math.isnan(costs[first]):
             continue
-        size, loop[0] = np.int64(1), first
+        size, loop[0] = wide(1), first
         while front.following[loop[size - 1]] != first:
             loop[size] = front.following[loop[size - 1]]
             size += 1

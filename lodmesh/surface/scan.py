@@ -101,11 +101,11 @@ def _plugged(welded: Welded, reaches: Floats, fill_holes: bool) -> tuple[Welded,
     if not small.any():
         return welded, reaches
     starts, ends = starts[small], ends[small]
-    _, loops, sizes = np.unique(loops[small], return_inverse=True, return_counts=True)
+    _, plugs, sizes = np.unique(loops[small], return_inverse=True, return_counts=True)
     table, hubs = np.column_stack([shell.points, reaches]), np.zeros((len(sizes), 4))
-    np.add.at(hubs, loops, table[starts] / sizes[loops, None])
+    np.add.at(hubs, plugs, table[starts] / sizes[plugs, None])
     table = np.r_[table, hubs]
-    fans = np.column_stack([ends, starts, len(shell.points) + loops])
+    fans = np.column_stack([ends, starts, len(shell.points) + plugs])
     welded = manifold(table[:, :3], np.r_[shell.faces, fans])
     return welded, table[welded.sources, 3]
 

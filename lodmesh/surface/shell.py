@@ -20,6 +20,7 @@ from lodmesh.surface.vectors import (
     row,
     scaled,
     squared_distance,
+    wide,
 )
 
 NONE = -1
@@ -208,7 +209,7 @@ def sharpest_bend(shell: Shell, facets: Floats, fan: Ints) -> float:
     """The lowest cosine across the edges of the fan's faces."""
     least = 1.0
     for spoke in fan:
-        for edge in (np.int64(spoke), after(np.int64(spoke))):  # the third is the next face's first
+        for edge in (wide(spoke), after(wide(spoke))):  # the third is the next face's first
             if shell.twins[edge] != NONE:
                 bend = dot(row(facets, spoke // 3), row(facets, shell.twins[edge] // 3))
                 least = min(least, bend)

@@ -19,6 +19,7 @@ from lodmesh.surface.vectors import (
     squared_distance,
     sub,
     unit,
+    wide,
 )
 
 POINTS_PER_LEAF = 16
@@ -168,7 +169,7 @@ def gather_nearest(tree: Tree, p: Vector, found: Ints, squares: Floats, stack: F
     for place in range(len(found)):
         squares[place] = np.inf
     stack[0, 0] = stack[0, 1] = 0.0
-    size = np.int64(1)
+    size = wide(1)
     while True:
         leaf, size = _next_leaf(tree, p, squares[last], stack, size)
         if leaf < 0:
@@ -220,12 +221,12 @@ def _nearest_faces(
     tree: Tree, walls: Floats, queries: Floats, found: Ints, distances: Floats
 ) -> None:
     stack = np.empty((STACK_SIZE, 2))
-    best = np.int64(0)
+    best = wide(0)
     for query in range(len(queries)):
         p = row(queries, query)
         least = _to_item(tree.items, best, p)
         stack[0, 0] = stack[0, 1] = 0.0
-        leaf, size = np.int64(0), np.int64(1)
+        leaf, size = wide(0), wide(1)
         while True:
             leaf, size = _next_leaf(tree, p, least, stack, size)
             if leaf < 0:

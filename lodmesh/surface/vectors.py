@@ -1,6 +1,10 @@
 """Vectors and symmetric 3 x 3 matrices as value tuples, for compiled code."""
 
 import math
+from collections.abc import Callable
+from typing import cast
+
+import numpy as np
 
 from lodmesh.arrays import Floats
 from lodmesh.jit import inline, routine
@@ -10,6 +14,9 @@ Symmetric = tuple[Vector, Vector]  # (xx, yy, zz), (yz, zx, xy)
 
 ZERO = (0.0, 0.0, 0.0)
 TINY = 1e-300
+
+# Makes an index a plain int64: a routine is compiled again for an int32 and for each literal.
+wide = cast(Callable[[int], int], np.int64)
 
 
 @inline

@@ -15,7 +15,7 @@ from lodmesh.jit import inline, kernel
 from lodmesh.surface.centres import Planes
 from lodmesh.surface.shell import NONE
 from lodmesh.surface.tree import in_chunks, nearest_points, point_tree
-from lodmesh.surface.vectors import cross, dot, row, sub, unit
+from lodmesh.surface.vectors import cross, dot, row, sub, unit, wide
 
 NEIGHBOURS = 20
 REACH_RANK = 12  # a centre's reach is the distance to this neighbour: about two spacings
@@ -88,7 +88,7 @@ def _clip_cells(
     for centre in range(span[0], span[1]):
         if strays[centre]:
             continue
-        normal, reach, size = row(normals, centre), cells.reaches[centre], np.int64(4)
+        normal, reach, size = row(normals, centre), cells.reaches[centre], wide(4)
         east = unit(cross(normal, (1.0, 0.0, 0.0) if abs(normal[0]) < 0.7 else (0.0, 1.0, 0.0)))
         north = cross(normal, east)
         for corner, (x, y) in enumerate(((1, 0), (0, 1), (-1, 0), (0, -1))):
@@ -111,7 +111,7 @@ def beside(cells: Cells, centre: int, neighbour: int) -> tuple[int, int]:
     for side in range(size):
         if cells.rings[centre, side] == neighbour:
             last, following = side - 1 if side else size - 1, side + 1 if side + 1 < size else 0
-            return np.int64(cells.rings[centre, last]), np.int64(cells.rings[centre, following])
+            return wide(cells.rings[centre, last]), wide(cells.rings[centre, following])
     return NONE, NONE
 
 

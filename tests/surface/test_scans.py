@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import trimesh
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial import cKDTree
@@ -33,6 +34,11 @@ def plate(count):
     return shapes.box(count, (1, 1, 3 * spacing))
 
 
+def pipe():
+    ring = trimesh.creation.annulus(0.5, 1, 0.5, sections=6)
+    return np.array(trimesh.sample.sample_surface(ring, 20_000, seed=0)[0])
+
+
 def two_spheres():
     gap = 4 * (4 * np.pi / 8000) ** 0.5
     return np.r_[shapes.sphere(8000), shapes.sphere(8000, 1) + np.array([2 + gap, 0, 0])]
@@ -50,6 +56,8 @@ CASES = {
     "plate": (lambda: plate(20_000), BALL),
     "large plate": (lambda: plate(200_000), BALL),
     "cube": (lambda: shapes.box(20_000), BALL),
+    "dense cube": (lambda: shapes.box(60_000), BALL),
+    "sharp-edged ring": (pipe, RING),
     "two spheres": (two_spheres, Topology(2, 0, 0)),
     "box on a floor": (box_on_floor, DISC),
     "exact grid": (lambda: shapes.sheet(40, lambda x, y: 0 * x)[0], DISC),
@@ -93,7 +101,7 @@ def test_a_cube_keeps_its_corners_and_edges():
         assert shapes.distances(corners, mesh).max() < 0.015
         off_the_cube = abs(abs(mesh.vertices).max(axis=1) - 0.5)  # the spacing is 0.01
         assert np.median(off_the_cube) < 0.001
-        assert off_the_cube.max() < 0.025
+        assert off_the_cube.max() < 0.01
         assert mesh.rms_error < 5e-4
 
 
