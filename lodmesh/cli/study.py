@@ -20,8 +20,8 @@ from lodmesh.cli import options
     help="Of schreiber, fit, delaunay, random, uniform.  [default: all]",
 )
 @click.option("--dimensions", type=int, metavar="2|3", help="3 studies volumes.  [default: 2]")
-@click.option("--samples", type=int, metavar="N", help="[default: 1000; 20000 in 3D]")
-@click.option("--pattern", metavar="random|halton|grid|FILE", help="[default: random]")
+@click.option("--samples", type=int, metavar="N", help="[default: 1000; 27000 in 3D]")
+@click.option("--pattern", metavar="random|halton|grid|FILE", help="[default: random; grid in 3D]")
 @click.option("--noise", type=float, metavar="S", help="The deviation of added Gaussian noise.")
 @click.option("--seeds", type=int, metavar="N", help="Repeat N times.  [default: 10; 3 in 3D]")
 @click.option(

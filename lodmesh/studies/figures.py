@@ -60,8 +60,8 @@ def _heading(study: Study, function: str) -> str:
 
 def _surfaces(study: Study, trials: list[Trial]) -> Figure:
     """A panel for each mesh, and one for the function."""
-    figure, truth = Figure(figsize=(13, 8)), trials[0].truth
-    figure.subplots_adjust(0, 0.02, 0.98, 0.91, 0, 0.12)
+    figure, truth = Figure(figsize=(13, 8.6)), trials[0].truth
+    figure.subplots_adjust(0, 0.04, 0.98, 0.91, 0, 0.22)
     figure.suptitle(f"{trials[0].row.method}: {_heading(study, trials[0].row.function)}")
     low, high = np.nanmin(truth), np.nanmax(truth) + 1e-9
     style = {"cmap": "viridis", "vmin": low, "vmax": high, "edgecolor": "0.1"}

@@ -38,7 +38,12 @@ def as_mesh(result: Mesh | tuple[Array, Array], dimensions: int) -> Mesh:
 
 def triangulated(samples: Floats) -> Mesh:
     """Linear interpolation of every sample, by SciPy's Delaunay triangulation."""
-    return as_mesh((samples, Delaunay(samples[:, :-1]).simplices), samples.shape[1] - 1)
+    nodes = samples[:, :-1]
+    cells = Delaunay(nodes).simplices
+    edges = nodes[cells[:, 1:]] - nodes[cells[:, :1]]
+    # On a lattice, Qhull leaves flat cells, in which no interpolation is defined.
+    solid = np.abs(np.linalg.det(edges)) > 1e-12 * np.linalg.norm(edges, axis=2).prod(axis=1)
+    return as_mesh((samples, cells[solid]), nodes.shape[1])
 
 
 def _built(method: str, samples: Floats, vertices: int) -> Mesh:
@@ -57,7 +62,7 @@ def _random(samples: Floats, vertices: int) -> Mesh:
 def _uniform(samples: Floats, vertices: int) -> Mesh:
     """The hull's corners, then always the sample that is farthest from those chosen."""
     nodes = samples[:, :-1]
-    chosen, distances = list(hull_of(nodes).vertices), np.full(len(nodes), np.inf)
+    chosen, distances = hull_of(nodes).vertices.tolist(), np.full(len(nodes), np.inf)
     for index in range(vertices):
         if index == len(chosen):
             chosen.append(distances.argmax())

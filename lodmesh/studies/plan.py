@@ -18,10 +18,23 @@ from lodmesh.studies.methods import METHODS, Method
 
 EVERY_SAMPLE = "all_samples"
 MOST_POINTS = 5_000_000  # of the samples, and of the grid
-_COMMON = {"functions": "franke", "methods": "all", "pattern": "random", "noise": 0, "cubic": False}
+_COMMON = {"functions": "franke", "methods": "all", "noise": 0, "cubic": False}
 _DEFAULTS = {
-    2: {"samples": 1000, "sizes": (25, 50, 100, 250), "seeds": 10, "grid": 101},
-    3: {"samples": 20_000, "sizes": (100, 200, 400, 800), "seeds": 3, "grid": 33},
+    2: {
+        "pattern": "random",
+        "samples": 1000,
+        "sizes": (25, 50, 100, 250),
+        "seeds": 10,
+        "grid": 101,
+    },
+    # Random samples leave a cube's faces bare, and the error there hides the order.
+    3: {
+        "pattern": "grid",
+        "samples": 27_000,
+        "sizes": (100, 200, 400, 800),
+        "seeds": 3,
+        "grid": 33,
+    },
 }
 
 
