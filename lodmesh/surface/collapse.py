@@ -84,9 +84,9 @@ def collapse_edges(
         np.empty_like(fence.homes),
         np.zeros(len(shell.facets), bool),
     )
-    moves = ranked_moves(shell, paint, work.quadrics)
+    moves, tries = ranked_moves(shell, paint, work.quadrics, share)
     log = Collapses(np.empty((count, 4), np.int32), np.empty((len(shell.corners), 4), np.int32))
-    done = _collapse_in_order(shell, work, moves, int(share * len(moves)) + 1, floor, log)
+    done = _collapse_in_order(shell, work, moves, tries, floor, log)
     return Collapses(log.steps[:done], log.changes[: log.steps[done - 1, 3] if done else 0])
 
 

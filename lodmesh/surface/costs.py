@@ -56,6 +56,7 @@ SLIDE_COST = 0.05  # of the texture's squared slide along the surface, against a
 # A sort key is a cost with a move in its low bits. Costs within a quarter of each other compare
 # equal, so their moves run in memory order.
 MOVE_BITS = (1 << 50) - 1
+LEAP = 8 << 52  # added to a key, it multiplies the cost by 2 ** 8
 CHUNK = 65_536  # half-edges priced in one kernel call
 
 
@@ -66,8 +67,12 @@ class Paint(NamedTuple):
     uv: Floats  # for each wedge: u, v, 0
 
 
-def ranked_moves(shell: Shell, paint: Paint, quadrics: Floats) -> Longs:
-    """The collapses that the vertices' holds allow, cheapest first. Fills `quadrics`."""
+def ranked_moves(shell: Shell, paint: Paint, quadrics: Floats, share: float) -> tuple[Longs, int]:
+    """The collapses that the vertices' holds allow, cheapest first. Fills `quadrics`.
+
+    Also how many to try: `share` of them, or fewer where the costs leap, since a cheap collapse
+    that has to wait for the next pass should still come before a dear one.
+    """
 
     def keys_of(start: int) -> Longs:
         span, fan = (start, min(start + CHUNK, edges)), np.empty(len(shell.facets), np.int32)
@@ -76,7 +81,10 @@ def ranked_moves(shell: Shell, paint: Paint, quadrics: Floats) -> Longs:
 
     _sum_quadrics(shell, quadrics)
     edges = len(shell.corners)
-    return np.sort(np.concatenate(threads.run_all(keys_of, range(0, edges, CHUNK)))) & MOVE_BITS
+    keys = np.sort(np.concatenate(threads.run_all(keys_of, range(0, edges, CHUNK))))
+    tried = keys[: int(share * len(keys)) + 1]
+    tries = int(tried.searchsorted(tried[len(tried) // 4] + LEAP)) if len(tried) else 0
+    return keys & MOVE_BITS, tries
 
 
 @inline

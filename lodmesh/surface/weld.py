@@ -21,7 +21,6 @@ from lodmesh.surface.shell import (
     gather_fan,
     shell_of,
 )
-from lodmesh.surface.vectors import wide
 
 CROWDED = -2  # in place of a twin, on an edge of more than two faces
 
