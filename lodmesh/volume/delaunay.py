@@ -12,7 +12,7 @@ import numpy as np
 from lodmesh.arrays import Floats, Longs
 from lodmesh.geometry.predicates import insphere, orient3d
 from lodmesh.jit import inline, kernel, routine
-from lodmesh.volume.shapes import Limits, Plane, corners, point, put, soundness
+from lodmesh.volume.shapes import Limits, Plane, corners, point, put, soundness, wide
 from lodmesh.volume.tetrahedra import (
     CELLS,
     CORNERS,
@@ -89,7 +89,7 @@ def _settle(
 ) -> bool:
     """Put the vertex at `p`, unless that leaves a cell outside the limits."""
     points, cells, is_new = mesh.points, mesh.cells, vertex == NONE
-    vertex, star = mesh.counts[VERTICES] if is_new else vertex, np.int64(0)
+    vertex, star = mesh.counts[VERTICES] if is_new else vertex, wide(0)
     if not is_new:
         start = mesh.homes[vertex]
         star = around(cells, mesh.twins, start, (vertex, vertex, vertex, vertex), patch.old)
@@ -117,7 +117,7 @@ def _settle(
 @routine
 def _holder(mesh: Tetrahedra, cell: int, p: Plane) -> int:
     """Walk to the cell that holds `p`. In a Delaunay mesh the walk cannot go round in circles."""
-    side = np.int64(0)
+    side = wide(0)
     while side < 4:
         if _height(mesh.points, face_of(mesh.cells, cell, side), p) < 0:
             cell, side = mesh.twins[cell, side] >> 2, 0
@@ -173,7 +173,7 @@ def _wrap(mesh: Tetrahedra, patch: Patch, hole: int, vertex: int, open_walls: in
     """
     cells, front, nearby = mesh.cells, patch.front, patch.vertices
     nearby[0] = vertex
-    known, waiting, count = np.int64(1), np.int64(0), np.int64(0)
+    known, waiting, count = wide(1), wide(0), wide(0)
     for cell in patch.old[:hole]:
         for side in range(4):
             if not listed(nearby, known, cells[cell, side]):
@@ -205,7 +205,7 @@ def _wrap(mesh: Tetrahedra, patch: Patch, hole: int, vertex: int, open_walls: in
 def _apex(points: Floats, face: Face, candidates: Longs) -> int:
     """The vertex above the face whose sphere with it is empty; NONE if the face is on a wall."""
     a, b, c = face
-    best = np.int64(NONE)
+    best = wide(NONE)
     for vertex in candidates:
         if has((a, b, c, c), vertex) or _height(points, face, point(points, vertex)) <= 0:
             continue

@@ -13,6 +13,7 @@ from lodmesh.arrays import Floats, Ints
 from lodmesh.jit import kernel
 from lodmesh.volume.field import Field
 from lodmesh.volume.grouping import in_ranges
+from lodmesh.volume.shapes import wide
 
 _FIRST_PICKS = 4096
 _PICKS_PER_TASK = 1 << 16
@@ -50,7 +51,7 @@ def recut(draw: Draw, offspring: Floats, alone: Ints) -> tuple[Ints, Ints]:
 def _cut(cuts: Ints, owners: Ints, offspring: Floats, new_cuts: Ints, new_owners: Ints) -> int:
     count, credit = 0, 0.0
     for run, owner in enumerate(owners):
-        at, end = np.int64(cuts[run]), np.int64(cuts[run + 1])
+        at, end = wide(cuts[run]), wide(cuts[run + 1])
         rate = min(1.0, offspring[owner] / (end - at))
         while credit + (end - at) * rate >= 1 and at < end:
             step = min(max(1, int(np.ceil((1 - credit) / rate))), end - at)

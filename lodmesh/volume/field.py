@@ -59,7 +59,8 @@ class Field:
     def noise(self) -> float:
         """The rounding error of a residual, if the value can cross its range between samples."""
         steps = len(self.rows) ** (1 / 3) * self.grain / float(self.size.min())
-        return 64 * _EPSILON * max(-self.lowest, self.highest) + self.span * (1e-10 + 4 * steps)
+        largest = max(-self.lowest, self.highest)
+        return float(64 * _EPSILON * largest + self.span * (1e-10 + 4 * steps))
 
     @cached_property
     def order(self) -> Ints:
@@ -148,7 +149,7 @@ def _upright_axes(grid: Grid, keep_angles: bool) -> Floats:
     if not abs(np.linalg.det(axes)) > _SKEW * lengths.prod():
         raise InputError("the grid's axes lie in one plane, so it encloses no volume")
     sheared = np.abs(axes @ axes.T / np.outer(lengths, lengths) - np.eye(3)).max() > _SKEW
-    upright = np.linalg.qr(axes.T, mode="r").T if sheared and keep_angles else np.diag(lengths)
+    upright = np.linalg.qr(axes.T).R.T if sheared and keep_angles else np.diag(lengths)
     fractions, exponents = np.frexp(upright)
     return np.asarray(np.ldexp(np.round(fractions * 2.0**36), exponents - 36))
 

@@ -13,7 +13,7 @@ from lodmesh.arrays import Floats, Longs
 from lodmesh.jit import kernel, routine
 from lodmesh.volume.draw import Draw
 from lodmesh.volume.grouping import in_ranges
-from lodmesh.volume.plans import EDGES, TRIANGLES, Plan, best_first, empty_plan
+from lodmesh.volume.plans import EDGES, TRIANGLES, Plan, best_first, empty_plan, rows_of
 from lodmesh.volume.shapes import (
     Limits,
     blend,
@@ -22,6 +22,7 @@ from lodmesh.volume.shapes import (
     soundness,
     weight_planes,
     weights_at,
+    wide,
 )
 from lodmesh.volume.survey import CELLS_PER_TASK, LOSS, Survey, loss_of
 from lodmesh.volume.tetrahedra import (
@@ -71,7 +72,7 @@ def propose_flips(mesh: Tetrahedra, draw: Draw, survey: Survey, limits: Limits) 
         patch = new_patch(2 * _MOST_AROUND)
         patch = patch._replace(old=patch.old[:_MOST_AROUND])
         bench = _Bench(patch, np.empty((7, most)), limits, _CELL_PRICE * mean / limits.share)
-        _propose(mesh, draw, survey, bench, Plan(*(column[first:last] for column in plan)))
+        _propose(mesh, draw, survey, bench, rows_of(plan, slice(first, last)))
 
     in_ranges(propose, len(plan.cells), CELLS_PER_TASK)
     return best_first(plan)
@@ -86,7 +87,7 @@ def _propose(mesh: Tetrahedra, draw: Draw, survey: Survey, bench: _Bench, plan: 
             old = found[: _spoken_for(mesh, survey.sums, cell, simplex, found)]
             if len(old) < 2:
                 continue
-            loss, refund, samples = 0.0, 0.0, np.int64(NONE)
+            loss, refund, samples = 0.0, 0.0, wide(NONE)
             for apex in apexes[: _apexes(mesh.points, cells, old, simplex, apexes)]:
                 count = cone(cells, old, simplex, apex, new)
                 cost = bench.price * _thinness(mesh.points, new[:count], bench.limits)
@@ -135,7 +136,7 @@ def _spoken_for(mesh: Tetrahedra, sums: Floats, cell: int, simplex: Simplex, old
 @routine
 def _apexes(points: Floats, cells: Longs, old: Longs, simplex: Simplex, found: Longs) -> int:
     """List the vertices around the simplex that give different flips and keep the walls whole."""
-    shared, count = shared_walls(points, simplex), np.int64(0)
+    shared, count = shared_walls(points, simplex), wide(0)
     for cell in old:
         for corner in range(4):
             vertex = cells[cell, corner]

@@ -29,6 +29,7 @@ from lodmesh.volume.shapes import (
     dot,
     weight_planes,
     weights_at,
+    wide,
 )
 
 # A point this share of the mesh's size outside still counts, as float32 files need.
@@ -116,14 +117,14 @@ def _scan_slab(points: Floats, cells: Longs, targets: _Targets, first: int, last
     reach = targets.slack + (0.5 if len(targets.points) else 0.0)
     for index in range(len(cells)):
         cell = corners(points, cells, index)
-        i_first, i_last = _nodes(cell, np.int64(0), reach, targets.shape[0])
+        i_first, i_last = _nodes(cell, wide(0), reach, targets.shape[0])
         if i_first >= last or i_last <= first:
             continue
         planes = weight_planes(cell)
         if not math.isfinite(planes[0][3] + planes[1][3] + planes[2][3] + planes[3][3]):
             continue
-        j_first, j_last = _nodes(cell, np.int64(1), reach, targets.shape[1])
-        k_first, k_last = _nodes(cell, np.int64(2), reach, targets.shape[2])
+        j_first, j_last = _nodes(cell, wide(1), reach, targets.shape[1])
+        k_first, k_last = _nodes(cell, wide(2), reach, targets.shape[2])
         for i in range(max(i_first, first), min(i_last, last)):
             for j in range(j_first, j_last):
                 low, high = float(k_first), k_last - 1.0

@@ -9,17 +9,22 @@ from lodmesh.volume.tetrahedra import CORNERS
 
 # A smooth field's error falls as vertices ** -ORDER, and a rough one's more slowly.
 _ORDER = 2 / 3
+# Every round rewrites the vertices in the record, so only a few may grow by less than this.
+_SHORT_GROWTH, _SHORT_ROUNDS = 0.07, 8
 _LEAST_GROWTH = 0.015
 
 
-def most_vertices(field: Field, goal: Goal) -> int:
-    """The budget, or a vertex for every sample if that is less."""
-    return min(goal.vertices or 2**62, len(field.rows) + CORNERS)
+class Pace:
+    def __init__(self, field: Field, goal: Goal, growth: float) -> None:
+        self.most = min(goal.vertices or 2**62, len(field.rows) + CORNERS)
+        self._growth = growth
+        self._short_rounds = 0
 
-
-def next_round(count: int, most: int, excess: float, growth: float) -> int:
-    """The vertices to add: fewer near a tolerance, so as not to overshoot it. Reports progress."""
-    needed = count * min(excess, 1e9) ** (1 / _ORDER)
-    progress.report("Meshing", count / max(min(most, needed), 1))
-    wanted = min(max(needed - count, _LEAST_GROWTH * count), growth * count)
-    return min(math.ceil(wanted), most - count)
+    def next_round(self, count: int, excess: float) -> int:
+        """The vertices to add: fewer near a tolerance, so as not to overshoot it."""
+        needed = count * min(excess, 1e9) ** (1 / _ORDER)
+        progress.report("Meshing", count / max(min(self.most, needed), 1))
+        least = _LEAST_GROWTH if self._short_rounds < _SHORT_ROUNDS else _SHORT_GROWTH
+        growth = min(max(needed / count - 1, least), self._growth)
+        self._short_rounds += growth < _SHORT_GROWTH
+        return min(math.ceil(growth * count), self.most - count)

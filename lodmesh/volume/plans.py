@@ -44,11 +44,15 @@ def empty_plan(cells: Longs) -> Plan:
     return Plan(np.zeros(count), cells, simplices, apexes, np.zeros((count, 4)))
 
 
+def rows_of(plan: Plan, rows: Longs | slice) -> Plan:
+    return Plan._make(column[rows] for column in plan)
+
+
 def best_first(plan: Plan) -> Plan:
     """The rows that gain something."""
     rows = np.flatnonzero(plan.gains > 0)
     rows = rows[np.argsort(-plan.gains[rows], kind="stable")]
-    return Plan(*(column[rows] for column in plan))
+    return rows_of(plan, rows)
 
 
 @kernel

@@ -15,7 +15,7 @@ from lodmesh.options import Options
 from lodmesh.volume.field import Field
 from lodmesh.volume.fitting import Fitting
 from lodmesh.volume.interpolation import errors_of, residuals
-from lodmesh.volume.pace import most_vertices, next_round
+from lodmesh.volume.pace import Pace
 from lodmesh.volume.tetrahedra import CORNERS
 
 
@@ -39,6 +39,7 @@ _SAMPLES_PER_FITTED_VERTEX = 3
 # Pinning takes over when there is one sample beyond `max_error` for this many vertices.
 _VERTICES_PER_STRAY = 20.0
 _CANDIDATES_PER_PIN = 64
+_PIN_GROWTH = 0.25
 # The loss turns steep at these shares of `max_error` or of the largest residual, if that is more.
 _SOFT_TOLERANCE, _SOFT_PEAK = 0.6, 0.4
 
@@ -52,7 +53,7 @@ class Reading(NamedTuple):
 
 def refine(field: Field, goal: Goal, options: Options) -> tuple[Fitting, Errors | None]:
     """The finished mesh, and its errors if they were measured."""
-    is_limited = most_vertices(field, goal) < len(field.rows) + CORNERS
+    is_limited = (goal.vertices or np.inf) < len(field.rows) + CORNERS
     if goal.has_tolerance or is_limited:
         fitting = Fitting(field, delaunay=options.method == "delaunay")
         reading = _fit(fitting, goal, _EFFORTS[options.effort])
@@ -68,39 +69,33 @@ def refine(field: Field, goal: Goal, options: Options) -> tuple[Fitting, Errors 
 
 def _fit(fitting: Fitting, goal: Goal, effort: Effort) -> Reading | None:
     """Returns None if the budget is spent, and otherwise a reading to go on from."""
-    field, most = fitting.field, most_vertices(fitting.field, goal)
+    field, pace, read_at = fitting.field, Pace(fitting.field, goal, effort.growth), CORNERS
     fitted = len(field.rows) // _SAMPLES_PER_FITTED_VERTEX if goal.has_tolerance else np.inf
-    read_at = CORNERS
-    while fitting.count < most:
+    while fitting.count < pace.most:
         fitting.redraw(effort.picks)
         errors = fitting.estimate()
-        near = goal.tolerates(Errors(errors.rms / _NEAR.rms, errors.max / _NEAR.max))
-        if (
-            near
-            or errors.max <= field.noise
-            or fitting.count >= min(fitted, _READING_RATIO * read_at)
-        ):
+        is_near = goal.tolerates(Errors(errors.rms / _NEAR.rms, errors.max / _NEAR.max))
+        is_blind = errors.max <= field.noise
+        if is_near or is_blind or fitting.count >= min(fitted, _READING_RATIO * read_at):
             reading, read_at = _read(fitting, goal), fitting.count
-            strays = np.count_nonzero(reading.misses) if goal.max_error is not None else np.inf
-            if _is_done(reading, goal, field) or fitting.count >= min(
-                fitted, strays * _VERTICES_PER_STRAY
-            ):
+            strays = np.inf if goal.max_error is None else np.count_nonzero(reading.misses)
+            pin_from = min(fitted, _VERTICES_PER_STRAY * float(strays))
+            if _is_done(reading, goal, field) or fitting.count >= pin_from:
                 return reading
             fitting.watch(_worst(reading.misses, fitting.count))
-            if errors.max <= field.noise:
+            if is_blind:
                 fitting.redraw(effort.picks)
             errors = reading.errors
-        if not fitting.split(next_round(fitting.count, most, goal.excess(errors), effort.growth)):
+        if not fitting.split(pace.next_round(fitting.count, goal.excess(errors))):
             return _read(fitting, goal)
         if goal.max_error is not None and goal.rms_error is None:
-            fitting.sharpness = field.span / max(
-                _SOFT_TOLERANCE * goal.max_error, _SOFT_PEAK * errors.max, field.noise
-            )
+            knee = max(_SOFT_TOLERANCE * goal.max_error, _SOFT_PEAK * errors.max, field.noise)
+            fitting.sharpness = field.span / knee
         _relax(fitting, effort)
     for _ in range(effort.last_rounds):
         fitting.redraw(2 * effort.picks)
         _relax(fitting, effort)
-    return None if most == goal.vertices else _read(fitting, goal)
+    return None if pace.most == goal.vertices else _read(fitting, goal)
 
 
 def _relax(fitting: Fitting, effort: Effort) -> None:
@@ -111,10 +106,10 @@ def _relax(fitting: Fitting, effort: Effort) -> None:
 
 
 def _pin(fitting: Fitting, goal: Goal, reading: Reading) -> Reading:
-    field, most = fitting.field, most_vertices(fitting.field, goal)
+    field, pace = fitting.field, Pace(fitting.field, goal, _PIN_GROWTH)
     pinned = np.zeros(len(field.rows), bool)
     while not _is_done(reading, goal, field):
-        count = next_round(fitting.count, most, max(goal.excess(reading.errors), 1.2), growth=0.25)
+        count = pace.next_round(fitting.count, goal.excess(reading.errors))
         reading.misses[pinned] = 0
         worst = _worst(reading.misses, _CANDIDATES_PER_PIN * max(count, 1))
         done = fitting.pin(worst, count) if len(worst) else worst
@@ -146,4 +141,6 @@ def _worst(misses: Floats, count: int) -> Longs:
     above = np.flatnonzero(misses > bar)
     level = np.flatnonzero(misses == bar) if bar else above[:0]
     room = max(count - len(above), 1)
-    return np.r_[above[np.argsort(-misses[above], kind="stable")], level[:: len(level) // room + 1]]
+    return np.concatenate(
+        [above[np.argsort(-misses[above], kind="stable")], level[:: len(level) // room + 1]]
+    )

@@ -12,7 +12,7 @@ import numpy as np
 from lodmesh.arrays import Floats, Ints, Longs
 from lodmesh.jit import inline, kernel, routine
 from lodmesh.volume.grouping import group
-from lodmesh.volume.shapes import Limits, Plane, corners, dot, point, soundness, weight_plane
+from lodmesh.volume.shapes import Limits, Plane, corners, dot, point, soundness, weight_plane, wide
 from lodmesh.volume.survey import HIGHEST, LOSS, LOWEST, Survey
 from lodmesh.volume.tetrahedra import (
     ALL_WALLS,
@@ -30,6 +30,7 @@ _BARRIER = 0.1  # as a share of the mean loss of a cell
 _OVERSHOOT = 1.2
 _MOST_SHRINKAGE = 0.6  # of a cell's volume in one move
 _VALUE_MARGIN = 0.25  # how far a value may leave the range of the samples around it
+_OVERALL_MARGIN = 0.05  # and, inside the box, the range of them all
 _VALUE_DAMPING = 0.005
 _VERTICES_PER_CALL = 1 << 15
 
@@ -62,18 +63,18 @@ def _sweep(sweep: _Sweep, survey: Survey, system: Floats, first: int, last: int)
         if not system[3, 3] > 0:
             continue
         old = point(sweep.points, vertex)
-        _solve(system, walls(sweep.points, old) if sweep.movable else ALL_WALLS)
+        on_walls = walls(sweep.points, old)
+        _solve(system, on_walls if sweep.movable else ALL_WALLS)
         step = system[0, 4], system[1, 4], system[2, 4]
         share = _move(sweep, star, vertex, step) if sweep.movable else 0.0
         # The best value for the move that was made
-        value = (
-            old[3]
-            + (_OVERSHOOT * system[3, 4] - share * dot(point(system, np.int64(3)), step))
-            / system[3, 3]
-        )
+        moved = share * dot(point(system, wide(3)), step)
+        value = old[3] + (_OVERSHOOT * system[3, 4] - moved) / system[3, 3]
         margin = _VALUE_MARGIN * (highest - lowest)
         lowest, highest = lowest - margin, highest + margin
-        if vertex < CORNERS:  # these may lie far from any sample
+        if not on_walls:
+            lowest, highest = max(lowest, -_OVERALL_MARGIN), min(highest, 1 + _OVERALL_MARGIN)
+        elif vertex < CORNERS:  # these may lie far from any sample
             lowest, highest = min(lowest, old[3]), max(highest, old[3])
         sweep.points[vertex, 3] = min(max(value, lowest), highest)
         _update_pulls(survey, star, old, point(sweep.points, vertex))

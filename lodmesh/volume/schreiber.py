@@ -14,7 +14,7 @@ from lodmesh.volume.delaunay import Placements, place
 from lodmesh.volume.field import Field
 from lodmesh.volume.history import History
 from lodmesh.volume.interpolation import errors_of, residuals
-from lodmesh.volume.pace import most_vertices, next_round
+from lodmesh.volume.pace import Pace
 from lodmesh.volume.tetrahedra import CORNERS, NONE
 
 _GROWTH = 0.25
@@ -31,15 +31,15 @@ def cluster_centres(field: Field, goal: Goal) -> tuple[History, Errors | None]:
     # In the box, lengths and values were scaled by different factors.
     scales = np.array([1, 1, 1, field.span / np.linalg.norm(field.world_axes[0])])
     points *= scales
-    clusters, most = Adaptive(points, field.weights(field.order)), most_vertices(field, goal)
+    clusters, pace = Adaptive(points, field.weights(field.order)), Pace(field, goal, _GROWTH)
     while True:
         errors = None
         if goal.has_tolerance:
             errors = errors_of(residuals(history.level(), field.samples), field.samples.weights)
         excess = goal.excess(errors, field.noise) if errors else np.inf
-        if excess <= 1 or history.count >= most or clusters.finished:
+        if excess <= 1 or history.count >= pace.most or clusters.finished:
             return history, errors
-        wanted = history.count + next_round(history.count, most, excess, _GROWTH)
+        wanted = history.count + pace.next_round(history.count, excess)
         while history.count < wanted and not clusters.finished:
             trace = clusters.insert(min(wanted - history.count, _MOST_IN_A_ROUND))
             _follow(history, trace, trace.positions / scales)

@@ -1,6 +1,9 @@
 """The geometry of one tetrahedron. A point is the tuple (x, y, z, value)."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import NamedTuple, cast
+
+import numpy as np
 
 from lodmesh.arrays import Floats, Longs
 from lodmesh.geometry.exact import Point
@@ -10,6 +13,9 @@ Corners = tuple[Point, Point, Point, Point]
 # A linear function: (a, b, c, d) stands for a x + b y + c z + d.
 Plane = tuple[float, float, float, float]
 Planes = tuple[Plane, Plane, Plane, Plane]
+
+# A constant or an int32 passed to a routine would compile another copy of it.
+wide = cast(Callable[[int], int], np.int64)
 
 
 class Limits(NamedTuple):

@@ -6,7 +6,15 @@ from lodmesh.arrays import Floats, Longs
 from lodmesh.jit import kernel, routine
 from lodmesh.volume.draw import Draw
 from lodmesh.volume.grouping import in_ranges
-from lodmesh.volume.plans import EDGES, MOST_AROUND, TRIANGLES, Plan, best_first, empty_plan
+from lodmesh.volume.plans import (
+    EDGES,
+    MOST_AROUND,
+    TRIANGLES,
+    Plan,
+    best_first,
+    empty_plan,
+    rows_of,
+)
 from lodmesh.volume.shapes import (
     Limits,
     Plane,
@@ -18,6 +26,7 @@ from lodmesh.volume.shapes import (
     soundness,
     weight_planes,
     weights_at,
+    wide,
 )
 from lodmesh.volume.survey import CELLS_PER_TASK, LOSS, Survey, steepness
 from lodmesh.volume.tetrahedra import (
@@ -46,7 +55,7 @@ def propose_splits(
     plan = empty_plan(np.sort(worst[losses[worst] > 0]))
 
     def propose(first: int, last: int) -> None:
-        rows = Plan(*(column[first:last] for column in plan))
+        rows = rows_of(plan, slice(first, last))
         _propose(mesh, draw, survey, limits, rows, np.empty(MOST_AROUND, np.int64))
 
     in_ranges(propose, len(plan.cells), CELLS_PER_TASK)
@@ -113,7 +122,7 @@ def _tent(
         planes = weight_planes(cell)
         loss += survey.sums[slot, LOSS]
         for row in survey.members[survey.starts[slot] : survey.starts[slot + 1]]:
-            p = point(draw.points, np.int64(row))
+            p = point(draw.points, wide(row))
             shares = weights_at(planes, p)
             residual, tent = blend(cell, shares) - p[3], 1.0
             for corner in range(4):

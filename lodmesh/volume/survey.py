@@ -12,7 +12,7 @@ from lodmesh.arrays import Floats, Ints, Longs
 from lodmesh.jit import inline, kernel
 from lodmesh.volume.draw import Draw
 from lodmesh.volume.grouping import group, in_ranges
-from lodmesh.volume.shapes import blend, corners, evaluate, point, weight_planes, weights_at
+from lodmesh.volume.shapes import blend, corners, evaluate, point, weight_planes, weights_at, wide
 from lodmesh.volume.tetrahedra import NONE, SLOTS, Tetrahedra
 
 CELLS_PER_TASK = 1 << 14
@@ -63,8 +63,10 @@ def locate(mesh: Tetrahedra, points: Floats, owners: Ints) -> None:
 def survey_of(mesh: Tetrahedra, draw: Draw, sharpness: float) -> Survey:
     locate(mesh, draw.points, draw.owners)
     slots = int(mesh.counts[SLOTS])
-    tables = (np.zeros((slots, *shape)) for shape in [(4, 4), (4,), (3,), (5,)])
-    survey = Survey(*group(draw.owners, slots), *tables, sharpness)  # type: ignore[call-arg]
+    curvatures, pulls, slopes, sums = (
+        np.zeros((slots, *row)) for row in [(4, 4), (4,), (3,), (5,)]
+    )
+    survey = Survey(*group(draw.owners, slots), curvatures, pulls, slopes, sums, sharpness)
     in_ranges(lambda *span: _sum(mesh, draw, survey, *span), slots, CELLS_PER_TASK)
     return survey
 
@@ -110,7 +112,7 @@ def _sum(mesh: Tetrahedra, draw: Draw, survey: Survey, first: int, last: int) ->
         planes = weight_planes(cell)
         loss, squares, peak, lowest, highest = 0.0, 0.0, 0.0, np.inf, -np.inf
         for row in survey.members[survey.starts[slot] : survey.starts[slot + 1]]:
-            p, weight = point(draw.points, np.int64(row)), draw.weights[row]
+            p, weight = point(draw.points, wide(row)), draw.weights[row]
             shares = weights_at(planes, p)
             residual = blend(cell, shares) - p[3]
             steep = steepness(residual, survey.sharpness)

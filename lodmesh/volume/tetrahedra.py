@@ -11,7 +11,7 @@ import numpy as np
 from lodmesh.arrays import Floats, Longs
 from lodmesh.geometry.exact import Point
 from lodmesh.jit import inline, routine
-from lodmesh.volume.shapes import Limits, corners, point, soundness
+from lodmesh.volume.shapes import Limits, corners, point, soundness, wide
 
 NONE = -1
 CORNERS = 8  # the box's are the first vertices, from the origin to the far one
@@ -199,7 +199,7 @@ def meet(front: Longs, count: int, face: Face, twin: int) -> int:
 def replace(mesh: Tetrahedra, patch: Patch, old_count: int, new_count: int) -> None:
     """Make the change. Faces of new cells that meet nothing lie on a wall."""
     cells, twins, counts, front = mesh.cells, mesh.twins, mesh.counts, patch.front
-    waiting = np.int64(0)
+    waiting = wide(0)
     for cell in patch.old[:old_count]:
         for side in range(4):
             twin = twins[cell, side]

@@ -213,3 +213,10 @@ def test_a_head_scan_needs_few_vertices(data):
     assert_valid(level)
     assert level.rms_error <= 130
     assert len(level.vertices) < 1200
+
+
+def test_a_tolerance_inside_the_noise_does_not_swell_the_record():
+    table = scattered(20_000)
+    table[:, 3] = np.random.default_rng(1).normal(size=len(table))
+    record = lodmesh.build(table, rms_error=0.97).record
+    assert len(record.vertices.slots) < 25 * record.max_vertices
