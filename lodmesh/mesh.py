@@ -57,8 +57,15 @@ class Mesh:
     def max_error(self) -> float | None:
         return self.errors.max if self.errors else None
 
-    def interpolate(self, positions: ArrayLike) -> Floats:
-        """A terrain's height at each (x, y), or a volume's value at each (x, y, z); NaN outside."""
+    def interpolate(self, positions: ArrayLike, *, cubic: bool = False) -> Floats:
+        """A terrain's height at each (x, y), or a volume's value at each (x, y, z); NaN outside.
+
+        With `cubic`, a terrain is evaluated as a C1 Clough-Tocher surface on its own triangles.
+        """
+        if cubic:
+            from lodmesh.terrain.cubic import interpolate_cubic
+
+            return interpolate_cubic(self, positions)
         if self.kind == "terrain":
             from lodmesh.terrain import interpolate
         elif self.kind == "volume":

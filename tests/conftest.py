@@ -1,3 +1,4 @@
+import os
 from pathlib import Path
 
 import pytest
@@ -14,3 +15,16 @@ def data():
     if not folder.is_dir():
         pytest.skip("no sample data beside the checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def need():
+    """Skip without a tool, or fail where LODMESH_REQUIRE_TOOLS=1."""
+
+    def check(found, name):
+        if not found:
+            required = os.environ.get("LODMESH_REQUIRE_TOOLS") == "1"
+            (pytest.fail if required else pytest.skip)(f"{name} is not installed")
+        return found
+
+    return check

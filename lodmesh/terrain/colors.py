@@ -28,7 +28,7 @@ def colored(record: Record, samples: Samples) -> Record:
         chosen = drawn[: SAMPLES_PER_VERTEX * count]
         tree = KDTree(samples.points[chosen, :2], balanced_tree=False)
         ranks = list(range(1, min(NEAREST, len(chosen)) + 1))
-        distances, nearest = tree.query(positions[start:end], ranks, workers=-1)
+        distances, nearest = map(np.asarray, tree.query(positions[start:end], ranks, workers=-1))
         # By inverse distance, so that a vertex on a sample has exactly its colour.
         weights = (distances[:, :1] + 1e-100) / (distances + 1e-100)
         mixed = np.einsum("vk,vkc->vc", weights, samples.colors[chosen[nearest]])

@@ -43,8 +43,9 @@ CHUNK_RANGE = 400, 50_000
 class Grower:
     def __init__(self, tin: Tin, targets: Targets, options: Options) -> None:
         self.effort = EFFORTS[options.effort]
+        if options.method == "delaunay":  # the flips that follow a removal would undo its saving
+            self.effort = self.effort._replace(swaps=0.0)
         self.journal = Journal()
-        self.has_pins = False
         rules = Rules(
             Loss(0.0, 0),
             0.0,
@@ -113,30 +114,27 @@ class Grower:
     def split(self, plans: Plans, count: int, pin: bool) -> int:
         """Carry out up to `count` of the best plans, each as a level; how many it did."""
         self._adopt(reserve(self.tin, count))
-        self.has_pins |= pin
         log = new_log(count, self.tin)
         done = split(self.fitter, plans, _best(plans.gains, len(plans.gains), 0), log, pin)
         self.journal.record_log(log, self.tin)
         return done
 
-    def prune(self, count: int, limit: float) -> int:
-        """Remove up to `count` vertices that each cost at most `limit` to lose; how many it did."""
+    def prune(self, count: int) -> int:
+        """Remove up to `count` of the least useful vertices; how many it did."""
         losses = np.full(len(self.tin.points), np.inf)
         _in_chunks(
             lambda chunk: estimate_losses(self.fitter, losses, chunk), live_vertices(self.tin)
         )
-        removed = prune(self.fitter, _best(-losses, 2 * count, -np.inf), count, limit)
-        self._legalize()
+        removed = prune(self.fitter, _best(-losses, 2 * count, -np.inf), count)
         self.record()
         return removed
 
-    def drop_idle_vertices(self, noise: float) -> bool:
-        """Remove the vertices that pins have left with nothing to fit."""
-        loss, before = self.fitter.rules.loss, self.size[0]
-        limit = ((noise / 100) ** 2 * loss.per_scale_squared) ** 2**loss.squarings
-        while not self.fitter.rules.delaunay and self.prune(self.size[0], limit):
-            pass
-        return self.size[0] < before
+    def replace(self, tin: Tin) -> None:
+        """Go on with another triangulation, of at most one more vertex."""
+        self._adopt(reserve(tin, len(self.tin.points)))
+        self._legalize()
+        self._start_afresh()
+        self.record()
 
     def trim(self, lines: list[Floats], is_far: Callable[[Floats], Mask], samples: Strips) -> None:
         """Trace the lines, then remove each triangle with a far centroid and no sample."""

@@ -6,7 +6,7 @@ import numpy as np
 
 from lodmesh.arrays import Floats
 from lodmesh.errors import InputError
-from lodmesh.terrain.strips import Strips, heights
+from lodmesh.terrain.strips import Strips, heights, points_at
 
 # A simplified hull may be larger than the true one by this share of its area.
 OVERSHOOT = 0.01
@@ -39,15 +39,13 @@ def _outer_samples(strips: Strips) -> Floats:
             rows = np.arange(len(z))
         valid = np.isfinite(z[rows]) if len(rows) == 2 else np.isfinite(z)
         columns = np.r_[valid.argmax(axis=1), z.shape[1] - 1 - valid[:, ::-1].argmax(axis=1)]
-        rows = np.r_[rows, rows]
-        points = np.column_stack([strips.x[columns], strips.bottoms[rows], z[rows, columns]])
+        outer = np.r_[rows, rows] * strips.width + columns
     else:
         # A sample with others to its left and right, in strips both above and below, is inside.
         x = strips.x.reshape(-1, strips.width)
         left, right = _inner_bound(x[:, 0]), -_inner_bound(-x[:, -1])
         outer = np.flatnonzero((x <= left[:, None]) | (x >= right[:, None]))
-        points = np.column_stack([strips.x[outer], strips.y[outer], strips.z[outer]])
-    return np.asarray(points[np.isfinite(points[:, 2])])
+    return points_at(strips, outer)
 
 
 def _inner_bound(least: Floats) -> Floats:

@@ -29,10 +29,10 @@ from lodmesh.terrain.tin import (
 @kernel
 def add_points(tin: Tin, points: Floats, log: Log, slack: float) -> Longs:
     """Insert (x, y) points on the surface; their vertices, or NONE for those off the mesh."""
-    vertices, triangle = np.full(len(points), NONE), np.argmax(tin.corners) // 3
+    vertices, triangle = np.full(len(points), NONE), int(np.argmax(tin.corners)) // 3
     for index in range(len(points)):
         point = points[index, 0], points[index, 1], 0.0
-        found = _locate(tin, int(triangle), point, slack)
+        found = locate(tin, triangle, point, slack)
         if found == NONE or is_full(log, tin):
             continue
         triangle, vertex = found, corner_near(tin, found, point, 2 * slack)
@@ -47,7 +47,7 @@ def add_points(tin: Tin, points: Floats, log: Log, slack: float) -> Longs:
 
 
 @routine
-def _locate(tin: Tin, triangle: int, point: Point, slack: float) -> int:
+def locate(tin: Tin, triangle: int, point: Point, slack: float) -> int:
     """Walk towards the point; if the boundary is in the way, try every triangle."""
     count = len(tin.corners) // 3
     for step in range(count):

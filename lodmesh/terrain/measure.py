@@ -71,7 +71,10 @@ def _by_band(
     strips: Strips, vertices: Floats, faces: Ints, use: Callable[[int, Floats], Result]
 ) -> list[Result]:
     """`use` of the first index and the mesh's heights, for each of some bands of strips."""
-    vertices, faces = np.require(vertices, float, "CW"), np.require(faces, np.int32, "CW")
+    vertices, faces = (
+        np.require(vertices, float, ["C", "W"]),
+        np.require(faces, np.int32, ["C", "W"]),
+    )
     rows = len(strips.tops)
     count = min(1 + len(strips.z) // SAMPLES_PER_BAND, MOST_BANDS, rows)
 

@@ -8,6 +8,7 @@ from the triangles' pulls and stiffnesses, with no pass over the samples.
 from typing import NamedTuple
 
 from lodmesh.arrays import Floats, Longs
+from lodmesh.geometry.predicates import incircle
 from lodmesh.jit import inline, routine
 from lodmesh.terrain.cover import columns_of, cover_of, rows_of, sample_at, shares
 from lodmesh.terrain.fitter import THINNEST, Fitter, clamp, stretch, tautness
@@ -31,6 +32,7 @@ from lodmesh.terrain.tin import (
     place,
     position,
     triangle_from,
+    twin,
 )
 
 # Steps overshoot, which makes sweeps converge faster; at 2 they would gain nothing.
@@ -173,6 +175,18 @@ def _keeps_shape(fitter: Fitter, spokes: Longs, there: Point) -> bool:
         a, b, c = triangle_from(fitter.tin, spoke)
         after = roundness(there, b, c)
         if not (after >= THINNEST or after >= roundness(a, b, c)):
+            return False
+        if fitter.rules.delaunay and not _stays_delaunay(fitter.tin, spoke, there):
+            return False
+    return True
+
+
+@routine
+def _stays_delaunay(tin: Tin, spoke: int, there: Point) -> bool:
+    """A move that forced a flip would be judged on triangles that do not last."""
+    _, b, c = triangle_from(tin, spoke)
+    for edge in (spoke, following(spoke)):
+        if not tin.fixed[edge] and incircle(there, b, c, apex(tin, twin(tin, edge))) > 0:
             return False
     return True
 

@@ -6,7 +6,7 @@ from lodmesh.arrays import Floats, Longs
 from lodmesh.jit import kernel, routine
 from lodmesh.terrain.fitter import MOST_SPOKES, THINNEST, Fitter, refit
 from lodmesh.terrain.planar import height_at, roundness, twice_area
-from lodmesh.terrain.scan import COST, FIT_COLUMNS, STIFFNESS, scan
+from lodmesh.terrain.scan import STIFFNESS
 from lodmesh.terrain.tin import (
     FREE,
     NONE,
@@ -31,17 +31,17 @@ def estimate_losses(fitter: Fitter, losses: Floats, vertices: Longs) -> None:
 
 
 @kernel
-def prune(fitter: Fitter, candidates: Longs, most: int, limit: float) -> int:
-    """Remove up to `most` vertices, no two adjacent, each costing at most `limit`; the count."""
+def prune(fitter: Fitter, candidates: Longs, most: int) -> int:
+    """Remove up to `most` vertices, no two adjacent; how many it did."""
     tin, removed = fitter.tin, 0
-    spokes, fit = np.empty(MOST_SPOKES, np.int64), np.empty(FIT_COLUMNS)
+    spokes = np.empty(MOST_SPOKES, np.int64)
     disturbed = np.zeros(len(tin.points), np.bool_)
     for vertex in candidates:
         if disturbed[vertex] or removed == most:
             continue
         star = spokes[: gather_spokes(tin, vertex, spokes)]
         target = _best_target(fitter, vertex, star)[0]
-        if target == NONE or _loss(fitter, star, target, fit) > limit:
+        if target == NONE:
             continue
         for spoke in star:
             for neighbour in (corner(tin, following(spoke)), corner(tin, preceding(spoke))):
@@ -85,15 +85,3 @@ def _change_of_surface(fitter: Fitter, spokes: Longs, target: int) -> float:
             gaps += twice_area(there, b, c) * (height_at(there, b, c, a) - a[2]) ** 2
             area += twice_area(there, b, c)
     return gaps / area if area else np.inf
-
-
-@routine
-def _loss(fitter: Fitter, spokes: Longs, target: int, fit: Floats) -> float:
-    tin, loss = fitter.tin, 0.0
-    for spoke in spokes:
-        loss -= fitter.fits[spoke // 3, COST]
-        if target != corner(tin, following(spoke)) and target != corner(tin, preceding(spoke)):
-            _, b, c = triangle_from(tin, spoke)
-            scan(fitter.strips, fitter.rules.loss, (position(tin, target), b, c), fit)
-            loss += fit[COST]
-    return loss

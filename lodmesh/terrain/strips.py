@@ -53,6 +53,8 @@ def of_raster(grid: Grid) -> Strips:
     steps = abs(grid.affine[0, 1]), abs(grid.affine[1, 0])
     strips = lattice(x, y, steps)
     heights(strips)[:] = oriented(grid, grid.data)
+    if np.isinf(grid.data).any():
+        strips.z[np.isinf(strips.z)] = np.nan
     return strips
 
 
@@ -94,7 +96,7 @@ def of_points(x: Floats, y: Floats, z: Floats, weight: Floats | None) -> tuple[S
     bottoms = y[by_y[::columns]]
     tops = np.r_[y[by_y[columns - 1 : -1 : columns]], top]
 
-    order = np.empty((rows, columns + WIDTH), np.int64)
+    order: Longs = np.empty((rows, columns + WIDTH), np.int64)
     _sort_strips(order[:-1], by_y[: (rows - 1) * columns].reshape(-1, columns), x)
     last = by_y[None, (rows - 1) * columns :]
     _sort_strips(order[-1:], last, x)
@@ -133,6 +135,15 @@ def slack_within(*bounds: float) -> float:
     return float(64 * np.spacing(max(map(abs, bounds))))
 
 
+def points_at(strips: Strips, slots: Longs) -> Floats:
+    """The samples in those slots that hold one."""
+    slots = slots[np.isfinite(strips.z[slots])]
+    if strips.per_row:
+        x, y = strips.x[slots % strips.width], strips.bottoms[slots // strips.width]
+        return np.column_stack([x, y, strips.z[slots]])
+    return np.column_stack([strips.x[slots], strips.y[slots], strips.z[slots]])
+
+
 def count_of(strips: Strips) -> int:
     return int(np.count_nonzero(np.isfinite(strips.z)))
 
@@ -146,8 +157,8 @@ def _coarser_raster(strips: Strips, averaged: bool) -> Strips:
     z = heights(strips)
     rows, columns = (size // 2 * 2 for size in z.shape)
     x, y = strips.x[:columns].reshape(-1, 2), strips.bottoms[:rows].reshape(-1, 2)
-    centres = (x.mean(axis=1), y.mean(axis=1)) if averaged else (x[:, 0], y[:, 0].copy())
-    coarse = lattice(*centres, (2 / strips.per_step, 2 / strips.per_row))
+    x, y = (x.mean(axis=1), y.mean(axis=1)) if averaged else (x[:, 0], y[:, 0].copy())
+    coarse = lattice(x, y, (2 / strips.per_step, 2 / strips.per_row))
     quarters = [z[row:rows:2, column:columns:2] for row in (0, 1) for column in (0, 1)]
     mean = heights(coarse)
     mean[:] = quarters[0]
@@ -173,7 +184,7 @@ def _coarser_points(strips: Strips, averaged: bool) -> Strips:
         members = groups(array)
         if shares is None:
             return np.asarray(sum(members) / len(members))
-        return np.asarray(sum(map(np.multiply, members, shares)) / mass)
+        return np.asarray(np.average(members, axis=0, weights=shares))
 
     z = mean(strips.z)
     whole = np.isfinite(z)

@@ -44,14 +44,13 @@ class Targets:
 
     def some_points(self) -> Floats:
         """A few thousand samples from all over."""
-        strips = self.measured
-        index = np.arange(0, len(strips.z), self.count // 2000 + 1)
-        index = index[np.isfinite(strips.z[index])]
-        index = index if len(index) > 2 else np.flatnonzero(np.isfinite(strips.z))
-        if strips.per_row:
-            x, y = strips.x[index % strips.width], strips.bottoms[index // strips.width]
-            return np.column_stack([x, y, strips.z[index]])
-        return np.column_stack([strips.x[index], strips.y[index], strips.z[index]])
+        index = np.arange(0, len(self.measured.z), self.count // 2000 + 1)
+        points = layout.points_at(self.measured, index)
+        return (
+            points
+            if len(points) > 2
+            else layout.points_at(self.measured, np.arange(len(self.measured.z)))
+        )
 
     def with_at_least(self, count: float) -> tuple[Strips, int]:
         """The coarsest copy with that many samples, and their number."""

@@ -77,11 +77,11 @@ def _stack_of_unused(slots: Ints) -> Longs:
 
 
 def live_vertices(tin: Tin) -> Longs:
-    return (tin.spokes != NONE).nonzero()[0]
+    return np.flatnonzero(tin.spokes != NONE)
 
 
 def live_triangles(tin: Tin) -> Longs:
-    return (tin.corners[::3] != NONE).nonzero()[0]
+    return np.flatnonzero(tin.corners[::3] != NONE)
 
 
 def faces_of(tin: Tin) -> Ints:

@@ -1,5 +1,3 @@
-import os
-
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -11,19 +9,6 @@ from lodmesh.cli import main
 @pytest.fixture(scope="session")
 def lod():
     return shapes.hill_hierarchy()
-
-
-@pytest.fixture
-def need():
-    """Skip without a tool, or fail where LODMESH_REQUIRE_TOOLS=1."""
-
-    def check(found, name):
-        if not found:
-            required = os.environ.get("LODMESH_REQUIRE_TOOLS") == "1"
-            (pytest.fail if required else pytest.skip)(f"{name} is not installed")
-        return found
-
-    return check
 
 
 @pytest.fixture

@@ -1,5 +1,3 @@
-import os
-
 import numpy as np
 import pytest
 import trimesh
@@ -8,21 +6,9 @@ import lodmesh
 from lodmesh.view.graphics import graphics
 
 
-@pytest.fixture(scope="session")
-def require():
-    """Skips for a missing tool, unless the run insists on every tool."""
-
-    def require(found, tool):
-        if not found:
-            insists = os.environ.get("LODMESH_REQUIRE_TOOLS") == "1"
-            (pytest.fail if insists else pytest.skip)(f"{tool} is missing")
-
-    return require
-
-
 @pytest.fixture
-def opengl(require):
-    require(graphics(), "OpenGL")
+def opengl(need):
+    need(graphics(), "OpenGL")
 
 
 @pytest.fixture(scope="session")

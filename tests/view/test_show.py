@@ -117,9 +117,9 @@ def test_with_no_display_a_sheet_is_written_over_nothing(terrain, tmp_path, monk
     assert Path("levels.png").read_text() == "mine"
 
 
-def test_with_no_opengl_a_screenshot_is_still_drawn(surface, tmp_path, require):
+def test_with_no_opengl_a_screenshot_is_still_drawn(surface, tmp_path, need):
     """With no EGL vendor, no display and OSMesa masked, VTK finds nothing to render with."""
-    require(sys.platform == "linux", "Linux")
+    need(sys.platform == "linux", "Linux")
     for name in ("libOSMesa.so", "libOSMesa.so.6", "libOSMesa.so.8"):
         (tmp_path / name).write_bytes(b"")
     blind = {"__EGL_VENDOR_LIBRARY_FILENAMES": "", "DISPLAY": "", "LD_LIBRARY_PATH": str(tmp_path)}
@@ -133,8 +133,8 @@ def test_with_no_opengl_a_screenshot_is_still_drawn(surface, tmp_path, require):
     assert "needs OpenGL" in refused.stderr
 
 
-def test_the_notebook_widget_follows_its_controls(volume, monkeypatch, opengl, require):
-    require(find_spec("ipywidgets"), "ipywidgets")
+def test_the_notebook_widget_follows_its_controls(volume, monkeypatch, opengl, need):
+    need(find_spec("ipywidgets"), "ipywidgets")
     monkeypatch.setattr(viewer, "_in_notebook", lambda: True)
     image, row, table = volume.show().children
     controls = {control.description: control for control in row.children}

@@ -48,9 +48,9 @@ class Screen:
 
 
 @pytest.fixture
-def screen(require, opengl):
+def screen(need, opengl):
     for tool in ("Xvfb", "xdotool"):
-        require(shutil.which(tool), tool)
+        need(shutil.which(tool), tool)
     size = "{}x{}x24".format(*WINDOW_SIZE)
     command = ["Xvfb", "-displayfd", "1", "-nolisten", "tcp", "-noreset", "-screen", "0", size]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
