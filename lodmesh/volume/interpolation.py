@@ -22,11 +22,13 @@ from lodmesh.samples import Grid, Samples
 from lodmesh.volume.grouping import group
 from lodmesh.volume.shapes import (
     Corners,
+    Limits,
     Plane,
     Planes,
     blend,
     corners,
     dot,
+    soundness,
     weight_planes,
     weights_at,
     wide,
@@ -34,6 +36,7 @@ from lodmesh.volume.shapes import (
 
 # A point this share of the mesh's size outside still counts, as float32 files need.
 _SLACK = 2e-7
+_FLAT = 1e-3  # a cell's least height, as a share of the slack
 # As barycentric weights: what rounding can do, and how far a thin cell may be extrapolated.
 _ROUNDING = 1e-11
 _MOST_OUTSIDE = 1e-2
@@ -120,9 +123,10 @@ def _scan_slab(points: Floats, cells: Longs, targets: _Targets, first: int, last
         i_first, i_last = _nodes(cell, wide(0), reach, targets.shape[0])
         if i_first >= last or i_last <= first:
             continue
-        planes = weight_planes(cell)
-        if not math.isfinite(planes[0][3] + planes[1][3] + planes[2][3] + planes[3][3]):
+        # A flat cell's weights are rounding noise, and its neighbours cover it within the slack.
+        if not abs(soundness(cell, Limits(_FLAT * targets.slack, 0.0))) >= 1:
             continue
+        planes = weight_planes(cell)
         j_first, j_last = _nodes(cell, wide(1), reach, targets.shape[1])
         k_first, k_last = _nodes(cell, wide(2), reach, targets.shape[2])
         for i in range(max(i_first, first), min(i_last, last)):

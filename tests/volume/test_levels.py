@@ -69,3 +69,12 @@ def test_an_isosurface_through_vertices_has_no_flat_triangles():
 
 def test_an_isovalue_out_of_range_gives_an_empty_surface():
     assert isosurface(scipy_mesh(scattered(20)), 99).faces.shape == (0, 3)
+
+
+@pytest.mark.parametrize("shift", [0, 1000])
+def test_nearly_flat_cells_do_not_spoil_a_linear_field(shift):
+    table, points = lattice(6) * 0.2, lattice(21)[:, :3] / 20
+    mesh = Mesh(
+        "volume", table[:, :3] + shift, scipy_mesh(table).cells, values=table[:, :3].sum(axis=1)
+    )
+    assert np.allclose(mesh.interpolate(points + shift), points.sum(axis=1), atol=1e-6)
