@@ -13,7 +13,6 @@ from lodmesh.mesh import Mesh
 from lodmesh.studies.methods import as_mesh, triangulated
 from lodmesh.studies.nodes import inside_hull, lattice
 from lodmesh.studies.plan import EVERY_SAMPLE, Plan
-from lodmesh.terrain.cubic import interpolate_cubic
 
 
 class Row(NamedTuple):
@@ -52,7 +51,7 @@ def _trials(plan: Plan, function: str, seed: int) -> Iterator[Trial]:
     truth = np.full(len(grid), np.nan)
     truth[inside] = _values(plan, function, grid[inside])
     for method, size, mesh in _meshes(plan, np.column_stack([nodes, values])):
-        errors = (interpolate_cubic(mesh, grid) if plan.cubic else mesh.interpolate(grid)) - truth
+        errors = mesh.interpolate(grid, cubic=plan.cubic) - truth
         misses = np.abs(errors[inside])
         if uncovered := np.count_nonzero(~np.isfinite(misses)):
             raise InputError(f"{method} leaves {uncovered:,} grid points in the hull uncovered")

@@ -36,7 +36,7 @@ def test_the_papers_experiment():
     assert list(study.medians("franke", "schreiber", "vertices")) == [29, 54, 104, 254]
     assert schreiber == pytest.approx([0.073, 0.048, 0.031, 0.020], rel=0.15)
     assert study.medians("franke", "all_samples") == pytest.approx([0.016], rel=0.15)
-    assert (study.medians("franke", "fit") < schreiber).all()
+    assert (study.medians("franke", "fit") / schreiber <= [0.25, 0.25, 0.25, 0.30]).all()
 
 
 def test_frankes_nodes_give_the_known_errors(data):
