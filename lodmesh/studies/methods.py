@@ -65,7 +65,7 @@ def _uniform(samples: Floats, vertices: int) -> Mesh:
     chosen, distances = hull_of(nodes).vertices.tolist(), np.full(len(nodes), np.inf)
     for index in range(vertices):
         if index == len(chosen):
-            chosen.append(distances.argmax())
+            chosen.append(int(distances.argmax()))
         distances = np.minimum(distances, ((nodes - nodes[chosen[index]]) ** 2).sum(axis=1))
     return triangulated(samples[chosen])
 
