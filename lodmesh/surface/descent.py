@@ -38,6 +38,7 @@ NO_FITTING = Schedule(0.2, (), 0, 0, 0.0)
 
 DAMPING, STRIDE, FORGIVEN = 0.005, 1.5, 0.5
 POLISH = 8  # a scan's pool, over what a sweep uses
+POLISHED_FACES = 64_000  # past this size, no spare samples are kept
 FEWEST_TARGETS = 1000
 
 
@@ -69,7 +70,8 @@ class Descent:
     def reach(self, goal: Goal) -> None:
         """Come down to the goal's budgets, fitting on the way and most at the end."""
         vertices, faces = goal.vertices or 2**31, goal.triangles or 2**31
-        self._thin_pool(POLISH * min(2 * vertices, faces, len(self.shell.facets)))
+        final = min(2 * vertices, faces, len(self.shell.facets))
+        self._thin_pool(max(final, min(POLISH * final, POLISHED_FACES)))
         for multiple in self.schedule.run_up:
             if self.collapse_to(int(multiple * vertices), int(multiple * faces)):
                 self.sweep(1)
