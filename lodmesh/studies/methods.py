@@ -62,10 +62,10 @@ def _random(samples: Floats, vertices: int) -> Mesh:
 def _uniform(samples: Floats, vertices: int) -> Mesh:
     """The hull's corners, then always the sample that is farthest from those chosen."""
     nodes = samples[:, :-1]
-    chosen, distances = hull_of(nodes).vertices.tolist(), np.full(len(nodes), np.inf)
+    chosen, distances = list(hull_of(nodes).vertices.flat), np.full(len(nodes), np.inf)
     for index in range(vertices):
         if index == len(chosen):
-            chosen.append(int(distances.argmax()))
+            chosen.append(np.int32(distances.argmax()))
         distances = np.minimum(distances, ((nodes - nodes[chosen[index]]) ** 2).sum(axis=1))
     return triangulated(samples[chosen])
 
