@@ -24,6 +24,7 @@ class Need(NamedTuple):
     vertices: float  # about how many more would reach the goal
     least_peak: float  # triangles whose residuals stay below this need none
     pin: bool = False  # new vertices must sit on the worst samples for good
+    from_sweeps: float = 0.0  # the growth that a round without new vertices is worth
 
 
 class Aim:
@@ -59,6 +60,7 @@ class LeastSquares(Aim):
     TENSION = 0.04
     # The error on the coarser copy is a little low, and is trusted only this far from the goal.
     MEASURE_WITHIN = 1.25
+    FROM_SWEEPS = 0.09
 
     def __init__(self, grower: Grower, targets: Targets, goal: Goal) -> None:
         super().__init__(grower, targets, goal)
@@ -96,7 +98,7 @@ class LeastSquares(Aim):
         growth = max(error / self.allowed, 1) ** (1 / self.order) - 1
         pin = aims_at_every_sample(self.goal, self.targets) or self._is_dense(0.7)
         return Need(
-            (growth + 0.004) * vertices, self.targets.noise / 2, pin and self._is_dense(0.1)
+            (growth + 0.004) * vertices, self.targets.noise / 2, pin and self._is_dense(0.1), self.FROM_SWEEPS
         )
 
     def _sees_all(self) -> bool:

@@ -22,6 +22,8 @@ SMALL_MESH, SMALL_MESH_GROWTH = 300, 0.3
 # outline up to the given size.
 OUTLINE_SHARE, FINAL_OUTLINE = 1 / 3, 150
 
+SWAPS_PER_NEED = 1.5
+
 
 def fit(grower: Grower, targets: Targets, goal: Goal, gaps: Gaps | None) -> Errors | None:
     """Returns the finest level's errors, if they were measured on the way."""
@@ -54,12 +56,10 @@ def _grow(grower: Grower, goal: Goal, need: Need) -> bool:
     """Add a round of vertices; False if there is nowhere to put one."""
     effort, vertices = grower.effort, grower.size[0]
     growth = max(effort.growth, SMALL_MESH_GROWTH if vertices < SMALL_MESH or need.pin else 0)
-    # Each round costs about the same, so the last two become one if that is not much larger.
-    wanted = min(need.vertices, goal.room(*grower.size))
-    wanted = math.ceil(wanted if wanted < 1.4 * growth * vertices else growth * vertices)
-    if not wanted:
-        return True
-    swaps = int(min(effort.swaps * vertices, wanted * effort.swaps / effort.growth * 2))
+    # A round's swaps and sweeps stand in for some new vertices.
+    wanted = max(need.vertices - need.from_sweeps * vertices, need.vertices / 20)
+    wanted = math.ceil(min(wanted, growth * vertices, goal.room(*grower.size)))
+    swaps = int(min(effort.swaps * vertices, SWAPS_PER_NEED * need.vertices))
     plans = grower.plan(wanted + swaps, need.least_peak, at_samples=need.pin)
     if not plans.gains.any():
         need = need._replace(pin=True)

@@ -23,6 +23,7 @@ class Rules(NamedTuple):
     lowest: float  # the range of the samples' heights, which no vertex leaves
     highest: float
     least_gain: float  # changes that promise less are not tried
+    optimism: float  # how much a flip may count on its corners moving afterwards
     delaunay: bool
     on_samples: bool
 

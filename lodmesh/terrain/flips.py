@@ -38,7 +38,7 @@ def try_flip(fitter: Fitter, edge: int, trial: Floats) -> bool:
     scan(fitter.strips, rules.loss, (c, d, b), trial[1])
     gain = cost + eased - trial[0, COST] - trial[1, COST]
     if least_squares and not rules.on_samples:
-        gain += _gain_of_settling(fits, edge, back, trial)
+        gain += rules.optimism * _gain_of_settling(fits, edge, back, trial)
     if not gain > 0.1 * rules.least_gain:
         return False
 

@@ -33,8 +33,8 @@ class Effort(NamedTuple):
 
 EFFORTS = {
     "fast": Effort(0.6, 0.0, 1, 30, 0.05, 1.5),
-    "normal": Effort(0.2, 0.1, 4, 60, 0.005, 3),
-    "best": Effort(0.15, 0.15, 10, 200, 0.001, 4),
+    "normal": Effort(0.17, 0.05, 3, 60, 0.005, 3),
+    "best": Effort(0.15, 0.08, 10, 200, 0.001, 4),
 }
 # Work on fewer items than the first stays in one thread; the second keeps a call short.
 CHUNK_RANGE = 400, 50_000
@@ -51,6 +51,7 @@ class Grower:
             0.0,
             targets.lowest,
             targets.highest,
+            0.0,
             0.0,
             options.method == "delaunay",
             bool(options.on_samples),
@@ -89,11 +90,12 @@ class Grower:
     def relax(self, times: int) -> None:
         # A high power of the residual has most of its sum in a few triangles.
         patience = self.effort.patience / (10 if self.fitter.rules.loss.squarings else 1)
-        rules = self.fitter.rules._replace(least_gain=patience * self.cost() / self.size[0])
-        self.fitter = self.fitter._replace(rules=rules)
-        bands = Bands(self.tin)
-        for _ in range(times):
-            sweep(self.fitter, bands)
+        least_gain, bands = patience * self.cost() / self.size[0], Bands(self.tin)
+        for done in range(times):
+            # Hopeful flips shake the mesh out of local minima; the later sweeps let it settle.
+            optimism = 1.5 * (1 - (done + 0.25) / times)
+            rules = self.fitter.rules._replace(least_gain=least_gain, optimism=optimism)
+            sweep(self.fitter._replace(rules=rules), bands)
             self._legalize()
 
     def record(self) -> None:
