@@ -13,6 +13,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.core import event
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 
 from lodmesh import progress
 
@@ -58,6 +59,11 @@ class _SourceKeyedCache(FunctionCache):  # type: ignore[misc]
             _digest(Path(__file__)),
             numba.config.BOUNDSCHECK,
         )
+
+    def load_overload(self, signature: Any, target_context: Any) -> Any:
+        """numba's own first imports its whole compiler: a third of a second, and not needed."""
+        rtsys.initialize(target_context)
+        return self._load_overload(signature, target_context)
 
 
 @cache

@@ -32,8 +32,8 @@ class Effort(NamedTuple):
 
 
 EFFORTS = {
-    "fast": Effort(0.6, 0.0, 1, 30, 0.05, 1.5),
-    "normal": Effort(0.17, 0.05, 3, 60, 0.005, 3),
+    "fast": Effort(0.4, 0.02, 2, 30, 0.05, 1.5),
+    "normal": Effort(0.17, 0.05, 3, 45, 0.007, 2.5),
     "best": Effort(0.15, 0.08, 10, 200, 0.001, 4),
 }
 # Work on fewer items than the first stays in one thread; the second keeps a call short.
@@ -93,7 +93,7 @@ class Grower:
         least_gain, bands = patience * self.cost() / self.size[0], Bands(self.tin)
         for done in range(times):
             # Hopeful flips shake the mesh out of local minima; the later sweeps let it settle.
-            optimism = 1.5 * (1 - (done + 0.25) / times)
+            optimism = 1.8 * (1 - (done + 1) / (times + 0.5))
             rules = self.fitter.rules._replace(least_gain=least_gain, optimism=optimism)
             sweep(self.fitter._replace(rules=rules), bands)
             self._legalize()

@@ -15,7 +15,7 @@ COST, PEAK, PULL, STIFFNESS, FIT_COLUMNS = 0, 1, 2, 5, 8
 
 
 class Loss(NamedTuple):
-    """A sample costs weight * (residual / scale)**2, squared `squarings` more times.
+    """A sample costs weight * (residual / scale)**2, squared 0, 1 or 2 more times.
 
     No squaring gives least squares; each one moves the optimum towards the least maximum.
     A fit's PEAK is the largest cost of a sample before the squarings.
@@ -40,12 +40,12 @@ def scan(strips: Strips, loss: Loss, triangle: Triangle, fit: Floats) -> None:
             inside = (least(least(of_a, of_b), of_c) >= -cover.margin) & (z >= z)
             residual = zero_unless(inside, of_b * (b[2] - a[2]) + of_c * (c[2] - a[2]) + (a[2] - z))
             weight = zero_unless(inside, weight * loss.per_scale_squared)
-            sample_cost = weight * residual * residual
-            peak = greatest(peak, sample_cost)
-            for _ in range(loss.squarings):
-                weight *= sample_cost
-                sample_cost *= sample_cost
-            cost += sample_cost
+            square = weight * residual * residual
+            peak = greatest(peak, square)
+            if loss.squarings:
+                weight *= square if loss.squarings == 1 else square * square * square
+                square = weight * residual * residual
+            cost += square
             on_a, on_b, on_c = weight * of_a, weight * of_b, weight * of_c
             pull_a, stiff_a = pull_a + on_a * residual, stiff_a + on_a * of_a
             pull_b, stiff_b = pull_b + on_b * residual, stiff_b + on_b * of_b
