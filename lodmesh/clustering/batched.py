@@ -21,7 +21,7 @@ from lodmesh.clustering.trace import Trace, join, snapshot
 _GROWTH_SAMPLES, _SEARCH_SAMPLES, _SETTLING_SAMPLES = 24, 48, 512
 _LEAST_SAMPLES = 4000
 FEW_PASSES, _MANY_PASSES = 4, 12
-_TRIALS = 10
+_TRIALS = 5
 _CHEAP = 100_000  # so few points that any search can afford to go through them
 
 

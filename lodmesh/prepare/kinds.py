@@ -51,7 +51,10 @@ def _is_height_field(points: Floats) -> bool:
     steps = np.abs(z - z[distances.argmin(axis=1)])
     span = np.ptp(np.quantile(z, [0.01, 0.99]))
     # The fewer the points, the larger the step that an ordinary slope makes between them.
-    return bool(np.mean(steps > span * max(0.15, 4 / len(z) ** 0.5)) < 0.1)
+    large = steps > span * max(0.15, 4 / len(z) ** 0.5)
+    # Rough ground makes large steps too, but gentle ones; a thin plate's are its whole thickness.
+    walls, two_sides = large & (steps**2 > distances.min(axis=1)), large & (steps > span / 2)
+    return bool(walls.mean() < 0.1 and two_sides.mean() < 0.3)
 
 
 def shaped_as(kind: Kind, samples: Samples) -> Samples:

@@ -112,7 +112,7 @@ def memory(name: str, array: np.ndarray, count: int, folder: Path) -> None:
 
 
 def start_up(folder: Path) -> None:
-    np.savetxt(folder / "small.xyz", scattered(mountains(64), 1000))
+    np.savetxt(folder / "small.xyz", scattered(mountains(1024)[:64, :64], 1000))
     settings = os.environ | {
         "NUMBA_CACHE_DIR": str(folder / "cache"),
         "PYTHONDONTWRITEBYTECODE": "",

@@ -152,3 +152,13 @@ def test_to_crs_converts_feet():
 def test_bad_options(options):
     with pytest.raises(InputError):
         prepared(hills(count=100), **options)
+
+
+def test_sparse_rough_ground_is_a_terrain_and_a_flat_thin_plate_is_not():
+    rng = np.random.default_rng(0)
+    xy = rng.uniform(0, 2000, (1000, 2))
+    waves = rng.normal(0, 0.02, (12, 2))
+    rough = np.column_stack([xy, 8 * np.sin(xy @ waves.T).sum(axis=1)])
+    plate = np.column_stack([xy, 10.0 * rng.integers(0, 2, 1000)])
+    kinds = [prepare(as_samples(points), Options())[0] for points in (rough, plate)]
+    assert kinds == ["terrain", "surface"]
