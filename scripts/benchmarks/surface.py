@@ -52,7 +52,7 @@ def large_scan(count: int) -> tuple[float, float, int]:
     """The seconds for a tenth of the points and for all, and the peak memory in bytes."""
     points = np.random.default_rng(0).normal(size=(count, 3))
     points = knobbly(points / np.linalg.norm(points, axis=1, keepdims=True))
-    ours(points[:2000])  # compiles
+    ours(points[: count // 10])  # compiles
     seconds = [timed(partial(ours, some), 1)[1] for some in (points[: count // 10], points)]
     return *seconds, 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 

@@ -124,9 +124,15 @@ def _load(element: Element, name: str, body: Array) -> int:
         records = body[:end].view(record)
         element.sizes = {name: records[f"{name} size"] for name in lists}
         if all((sizes == sizes[0]).all() for sizes in element.sizes.values()):
-            element.data = {p.name: records[p.name].reshape(-1) for p in element.properties}
+            element.data = {p.name: _flat(records[p.name]) for p in element.properties}
             return end
     return _load_ragged(element, name, body)
+
+
+def _flat(items: Array) -> Array:
+    """Column by column, which is quicker than NumPy's copy of many short unaligned rows."""
+    is_list = items.ndim > 1 and items.size
+    return (stacked(list(items.T), items.dtype) if is_list else items).reshape(-1)
 
 
 def _load_ragged(element: Element, name: str, body: Array) -> int:
@@ -176,9 +182,9 @@ def _mesh(
     key = "vertex_indices" if "vertex_indices" in polygons.sizes else "vertex_index"
     if key not in polygons.sizes:
         raise InputError("the faces have no list of vertex indices")
-    corners, sizes = polygons.data[key], polygons.sizes[key].astype(np.int64)
+    corners, sizes = polygons.data[key], polygons.sizes[key].astype(np.int32)
     faces, places = triangulated(stacked([vertices[axis] for axis in "xyz"]), corners, sizes)
-    counts = np.maximum(sizes - 2, 0)
+    counts = np.maximum(sizes, 2) - 2
     if "texcoord" in polygons.sizes:
         uv = np.zeros((len(corners), 2))  # a face may have none
         uv[np.repeat(polygons.sizes["texcoord"] > 0, sizes)] = polygons.data["texcoord"].reshape(

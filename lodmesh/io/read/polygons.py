@@ -17,7 +17,7 @@ def triangulated(points: Floats, corners: Array, sizes: Array) -> tuple[Ints, Lo
     if corners.size and not 0 <= corners.min() <= corners.max() < len(points):
         raise InputError("a face uses a vertex that does not exist")
     if (sizes == 3).all():
-        return corners.astype(np.int32).reshape(-1, 3), slice(None)
+        return corners.astype(np.int32, copy=False).reshape(-1, 3), slice(None)
     sizes = sizes.astype(np.int64)
     counts = np.maximum(sizes - 2, 0)
     starts, firsts = np.cumsum(sizes) - sizes, np.cumsum(counts) - counts
