@@ -98,7 +98,10 @@ class LeastSquares(Aim):
         growth = max(error / self.allowed, 1) ** (1 / self.order) - 1
         pin = aims_at_every_sample(self.goal, self.targets) or self._is_dense(0.7)
         return Need(
-            (growth + 0.004) * vertices, self.targets.noise / 2, pin and self._is_dense(0.1), self.FROM_SWEEPS
+            (growth + 0.004) * vertices,
+            self.targets.noise / 2,
+            pin and self._is_dense(0.1),
+            self.FROM_SWEEPS,
         )
 
     def _sees_all(self) -> bool:

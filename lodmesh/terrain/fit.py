@@ -22,6 +22,7 @@ SMALL_MESH, SMALL_MESH_GROWTH = 300, 0.3
 # outline up to the given size.
 OUTLINE_SHARE, FINAL_OUTLINE = 1 / 3, 150
 
+# The last, small rounds move only this many vertices for each one still needed.
 SWAPS_PER_NEED = 1.5
 
 

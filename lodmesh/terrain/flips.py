@@ -7,6 +7,7 @@ from lodmesh.terrain.planar import height_at, roundness, slope, twice_area
 from lodmesh.terrain.scan import COST, FIT_COLUMNS, PULL, STIFFNESS, scan
 from lodmesh.terrain.tin import apex, corner, flip, following, preceding, triangle_from, twin
 
+# A flip is not tried if its change of the surface alone costs this many times the present cost.
 LARGEST_LIFT = 4.0
 
 
@@ -20,9 +21,8 @@ def try_flip(fitter: Fitter, edge: int, trial: Floats) -> bool:
     if thinnest < THINNEST and thinnest <= min(roundness(a, b, c), roundness(b, a, d)):
         return False
 
-    # The flip lifts the surface by `lift` where the diagonals cross. That cannot pay if it is
-    # large beside the residuals.
     cost = fits[edge // 3, COST] + fits[back // 3, COST]
+    # How far the flip moves the surface where the diagonals cross.
     lift = (height_at(a, b, c, d) - d[2]) * twice_area(a, b, c)
     lift /= twice_area(a, b, c) + twice_area(b, a, d)
     stiffness = _term(fits, STIFFNESS, edge) + _term(fits, STIFFNESS, back)

@@ -117,7 +117,11 @@ def _notes(targets: Targets, goal: Goal, gaps: Gaps | None, units: str | None) -
         notes.append(f"Differing heights at one position leave an RMS of {targets.least_rms:.4g}.")
     if gaps and (gaps.bridged_area or gaps.open_area):
         notes.append(
-            f"Gaps: bridged {gaps.bridged_area:,.6g} and left open {gaps.open_area:,.6g} {square}"
+            f"Gaps: bridged {_amount(gaps.bridged_area)} and left open {_amount(gaps.open_area)} {square}"
             " (--max-gap changes it)."
         )
     return tuple(notes)
+
+
+def _amount(area: float) -> str:
+    return f"{area:,.0f}" if area >= 1000 else f"{area:.3g}"
