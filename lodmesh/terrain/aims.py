@@ -57,7 +57,8 @@ class Aim:
 
 
 class LeastSquares(Aim):
-    TENSION = 0.04
+    # The membrane slackens while it holds the mesh back by more than this share of the cost.
+    TENSION_RANGE, MOST_HELD_BACK = (0.0025, 0.04), 0.15
     # The error on the coarser copy is a little low, and is trusted only this far from the goal.
     MEASURE_WITHIN = 1.25
     FROM_SWEEPS = 0.09
@@ -70,9 +71,10 @@ class LeastSquares(Aim):
         self.allowed = max(math.sqrt(spare) if spare > 0 else tolerance, targets.noise)
         self.order = 0.7  # the error falls about as the vertex count to the minus this
         self.last = 0, 0, 0.0
+        self.tension = self.TENSION_RANGE[1]
 
     def focus(self) -> None:
-        self._fit(Loss(self.targets.relief**-2, 0), self.TENSION)
+        self._fit(Loss(self.targets.relief**-2, 0), self.tension)
 
     def judge(self) -> Need | None:
         vertices = self.grower.size[0]
@@ -82,6 +84,7 @@ class LeastSquares(Aim):
             order = math.log(max(last_seen / seen, 1)) / math.log(vertices / last_vertices)
             self.order = min(max((self.order + order) / 2, 0.2), 2.0)
         self.last = self.sample_count, vertices, seen
+        self._adjust_tension()
 
         if seen < self.MEASURE_WITHIN * self.allowed:
             errors = self._measure()
@@ -103,6 +106,11 @@ class LeastSquares(Aim):
             pin and self._is_dense(0.1),
             self.FROM_SWEEPS,
         )
+
+    def _adjust_tension(self) -> None:
+        held_back, allowed = self.grower.held_back(), self.MOST_HELD_BACK * self.grower.cost()
+        factor = 0.5 if held_back > allowed else 2 if held_back < allowed / 3 else 1
+        self.tension = float(np.clip(self.tension * factor, *self.TENSION_RANGE))
 
     def _sees_all(self) -> bool:
         return self.grower.fitter.strips is self.targets.finest

@@ -1,6 +1,5 @@
 """Grows a mesh in rounds until the goal is reached: relax, judge, prune, split."""
 
-import copy
 import math
 from collections.abc import Iterator
 
@@ -10,11 +9,10 @@ from lodmesh import progress
 from lodmesh.arrays import Floats
 from lodmesh.goal import Errors, Goal
 from lodmesh.terrain.aims import Aim, LeastSquares, Minimax, Need
-from lodmesh.terrain.complete import through_every_sample
+from lodmesh.terrain.complete import Completion
 from lodmesh.terrain.gaps import Gaps
 from lodmesh.terrain.grower import Grower
 from lodmesh.terrain.targets import Targets
-from lodmesh.terrain.tin import live_triangles, live_vertices
 
 # A small mesh grows at least this fast, since a round has a fixed cost too.
 SMALL_MESH, SMALL_MESH_GROWTH = 300, 0.3
@@ -30,7 +28,7 @@ def fit(grower: Grower, targets: Targets, goal: Goal, gaps: Gaps | None) -> Erro
     """Returns the finest level's errors, if they were measured on the way."""
     aim: Aim = (LeastSquares if goal.max_error is None else Minimax)(grower, targets, goal)
     outlines = _Outlines(grower, targets, gaps)
-    start, complete, is_complete = copy.deepcopy(grower.tin), None, False
+    completion = Completion(grower.tin, targets)
     sweeps = 4 * grower.effort.sweeps
     while True:
         aim.focus()
@@ -42,13 +40,9 @@ def fit(grower: Grower, targets: Targets, goal: Goal, gaps: Gaps | None) -> Erro
         progress.report("Meshing", vertices / (vertices + min(room, need.vertices if need else 0)))
         if outlines.sharpen(min(room, max(OUTLINE_SHARE * vertices, 0 if need else FINAL_OUTLINE))):
             continue
-        if vertices >= targets.positions:
-            complete = complete or through_every_sample(start, targets)
-            size = len(live_vertices(complete)), len(live_triangles(complete))
-            if size[0] <= vertices + 1 and goal.room(*size) >= 0 and not is_complete:
-                grower.replace(complete)
-                outlines, is_complete = _Outlines(grower, targets, gaps), True
-                continue
+        if completion.takes_over(grower, goal):
+            outlines = _Outlines(grower, targets, gaps)
+            continue
         if need is None or room < 1 or not _grow(grower, goal, need):
             return aim.errors if grower.size[0] == vertices else None
 

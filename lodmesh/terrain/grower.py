@@ -13,12 +13,12 @@ from lodmesh.terrain.journal import Journal, new_log
 from lodmesh.terrain.lines import connect
 from lodmesh.terrain.outline import centroids, cut_away, trace, without_pinches
 from lodmesh.terrain.pruning import estimate_losses, prune
-from lodmesh.terrain.scan import COST, FIT_COLUMNS, PEAK, STIFFNESS, Loss
+from lodmesh.terrain.scan import COST, FIT_COLUMNS, PEAK, PULL, STIFFNESS, Loss
 from lodmesh.terrain.splits import Plans, plan_midpoints, plan_worst_samples, split
 from lodmesh.terrain.strips import Strips
 from lodmesh.terrain.sweep import Bands, sweep
 from lodmesh.terrain.targets import Targets
-from lodmesh.terrain.tin import Tin, live_triangles, live_vertices, padded, reserve
+from lodmesh.terrain.tin import Tin, faces_of, live_triangles, live_vertices, padded, reserve
 from lodmesh.threads import run_all
 
 
@@ -73,6 +73,14 @@ class Grower:
 
     def cost(self) -> float:
         return float(self.fitter.fits[live_triangles(self.tin), COST].sum())
+
+    def held_back(self) -> float:
+        """About how much cost would go if each vertex took the height that its samples ask for."""
+        fits, corners = self.fitter.fits[live_triangles(self.tin)], faces_of(self.tin).ravel()
+        pulls = np.bincount(corners, fits[:, PULL:STIFFNESS].ravel())
+        stiffness = np.bincount(corners, fits[:, STIFFNESS:].ravel())
+        half_a_sample = 0.5 * self.fitter.rules.loss.per_scale_squared
+        return float((pulls**2 / (stiffness + half_a_sample)).sum())
 
     def peaks(self) -> Floats:
         """Each triangle's largest weighted residual."""

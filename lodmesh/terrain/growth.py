@@ -116,10 +116,8 @@ def _notes(targets: Targets, goal: Goal, gaps: Gaps | None, units: str | None) -
     if goal.rms_error is not None and goal.rms_error < targets.least_rms:
         notes.append(f"Differing heights at one position leave an RMS of {targets.least_rms:.4g}.")
     if gaps and (gaps.bridged_area or gaps.open_area):
-        notes.append(
-            f"Gaps: bridged {_amount(gaps.bridged_area)} and left open {_amount(gaps.open_area)} {square}"
-            " (--max-gap changes it)."
-        )
+        areas = f"bridged {_amount(gaps.bridged_area)} and left open {_amount(gaps.open_area)}"
+        notes.append(f"Gaps: {areas} {square} (--max-gap changes it).")
     return tuple(notes)
 
 

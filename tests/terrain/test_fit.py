@@ -132,6 +132,13 @@ def test_a_crease_is_found():
     assert build(points, rms_error=0.02, outline="box").max_vertices <= 25
 
 
+def test_smoothing_sets_no_floor_under_the_error():
+    points = hills(1000)
+    points[:, 2] = 11 * np.tanh(0.09 * (points[:, 1] - points[:, 0]))
+    coarse, fine = (build(points, vertices=count).levels[0].rms_error for count in (50, 250))
+    assert fine < coarse / 3
+
+
 def test_box_and_convex_outlines():
     points = hills(4000)
     points = points[np.hypot(*(points[:, :2] - 50).T) < 50]
