@@ -1,14 +1,13 @@
 """`cluster`, `quantize` and `kmedoids` beside scikit-learn, faiss, libimagequant and FasterPAM."""
 
 import argparse
-import time
-from collections.abc import Callable
 from typing import Any
 
 import faiss
 import imagequant
 import kmedoids
 import numpy as np
+from _timing import timed
 from matplotlib.cbook import get_sample_data
 from PIL import Image
 from scipy.spatial.distance import cdist
@@ -16,16 +15,6 @@ from sklearn.cluster import KMeans
 
 import lodmesh
 from lodmesh.arrays import Floats
-
-
-def fastest(work: Callable[[], Any]) -> tuple[Any, float]:
-    """The result and the least milliseconds of three runs, of which the first may compile."""
-    times = []
-    for _ in range(3):
-        start = time.perf_counter()
-        result = work()
-        times.append((time.perf_counter() - start) * 1000)
-    return result, min(times)
 
 
 def show(name: str, ours: float, theirs: float, target: str) -> None:
@@ -49,37 +38,37 @@ def compare_means(points: Floats, k: int) -> None:
     name = f"cluster {len(points):,} into {k:,}"
     inertia = KMeans(k, n_init=1, random_state=0).fit(points).inertia_
     show(f"{name}: SSE, scikit-learn", lodmesh.cluster(points, k).sse, inertia, "1.00")
-    ours = fastest(lambda: lodmesh.cluster(points, k).labels)[1]
-    show(f"{name}: ms, faiss", ours, fastest(with_faiss)[1], "mean 0.50, worst 1.00")
+    ours = timed(lambda: lodmesh.cluster(points, k).labels)[1]
+    show(f"{name}: seconds, faiss", ours, timed(with_faiss)[1], "mean 0.50, worst 1.00")
 
 
 def compare_scaling(points: Floats, k: int) -> None:
-    many = fastest(lambda: lodmesh.cluster(points, k).labels)[1]
-    few = fastest(lambda: lodmesh.cluster(points, k // 100).labels)[1]
-    show(f"cluster {len(points):,} into {k:,}: ms, into {k // 100}", many, few, "3")
+    many = timed(lambda: lodmesh.cluster(points, k).labels)[1]
+    few = timed(lambda: lodmesh.cluster(points, k // 100).labels)[1]
+    show(f"cluster {len(points):,} into {k:,}: seconds, into {k // 100}", many, few, "3")
 
 
 def compare_palettes(image: Image.Image, colors: int) -> None:
     pixels = np.asarray(image)
-    (palette, indices), ours = fastest(lambda: lodmesh.quantize(pixels, colors))
-    peer, theirs = fastest(
+    (palette, indices), ours = timed(lambda: lodmesh.quantize(pixels, colors))
+    peer, theirs = timed(
         lambda: imagequant.quantize_pil_image(image, dithering_level=0, max_colors=colors)
     )
     results = (palette[indices], peer.convert("RGB"))
     own, other = (np.square(np.asarray(result, float) - pixels).mean() for result in results)
     show(f"quantize to {colors}: squared error, libimagequant", own, other, "0.94")
-    show(f"quantize to {colors}: ms, libimagequant", ours, theirs, "0.50")
+    show(f"quantize to {colors}: seconds, libimagequant", ours, theirs, "0.50")
 
 
 def compare_medoids(points: Floats, k: int) -> None:
     name, matrix = f"kmedoids {len(points):,} into {k}", cdist(points, points)
-    own, ours = fastest(lambda: lodmesh.kmedoids(matrix, k, "precomputed"))
-    peer, theirs = fastest(lambda: kmedoids.fasterpam(matrix, k, random_state=0))
+    own, ours = timed(lambda: lodmesh.kmedoids(matrix, k, "precomputed"))
+    peer, theirs = timed(lambda: kmedoids.fasterpam(matrix, k, random_state=0))
     show(f"{name}: cost, FasterPAM", own.cost, peer.loss, "1.00")
-    show(f"{name}: ms from a matrix, FasterPAM", ours, theirs, "1")
-    ours = fastest(lambda: lodmesh.kmedoids(points, k))[1]
-    theirs = fastest(lambda: kmedoids.fasterpam(cdist(points, points), k, random_state=0))[1]
-    show(f"{name}: ms from points, FasterPAM", ours, theirs, "1")
+    show(f"{name}: seconds from a matrix, FasterPAM", ours, theirs, "1")
+    ours = timed(lambda: lodmesh.kmedoids(points, k))[1]
+    theirs = timed(lambda: kmedoids.fasterpam(cdist(points, points), k, random_state=0))[1]
+    show(f"{name}: seconds from points, FasterPAM", ours, theirs, "1")
 
 
 def main(scale: float = 1.0) -> None:

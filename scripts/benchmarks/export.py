@@ -6,13 +6,12 @@ given. lodmesh also splits creases and orders faces for the vertex cache, and it
 
 import sys
 import tempfile
-import timeit
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import trimesh
+from _timing import seconds
 from scipy.spatial import Delaunay
 
 import lodmesh
@@ -52,17 +51,13 @@ def hierarchy(points: np.ndarray, folder: Path) -> None:
     lod = lodmesh.build(points, kind="terrain", vertices=len(points) // 10)
     path, finest = folder / "a.lodm", folder / "a.ply"
     lod.levels[0].save(finest)
-    first = timeit.timeit(partial(lod.save, path), number=1)
+    first = seconds(partial(lod.save, path), 1)
     print(f"\n.lodm of {lod.max_vertices:,} vertices")
     print(f"save, measuring its ladder {first:7.3f} s")
     print(f"save again                 {seconds(partial(lod.save, path)):7.3f} s")
     print(f"load                       {seconds(partial(lodmesh.load, path)):7.3f} s")
     ratio = path.stat().st_size / finest.stat().st_size
     print(f"size / finest PLY          {ratio:7.1f} (at most 15)")
-
-
-def seconds(work: Callable[[], object]) -> float:
-    return min(timeit.repeat(work, number=1, repeat=4))
 
 
 if __name__ == "__main__":

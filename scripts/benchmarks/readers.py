@@ -2,7 +2,6 @@
 
 import sys
 import tempfile
-import timeit
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -16,6 +15,7 @@ import pye57
 import pyvista
 import rasterio
 import trimesh
+from _timing import seconds
 from pypcd4 import PointCloud
 
 import lodmesh
@@ -24,10 +24,6 @@ from lodmesh.options import Options
 from lodmesh.prepare import prepare
 
 Case = tuple[str, Callable[[Path], object]]  # a file that has been written, and the peer's reader
-
-
-def seconds(work: Callable[[], object]) -> float:
-    return min(timeit.repeat(work, number=1, repeat=3))
 
 
 def hills(x: Array, y: Array) -> Array:

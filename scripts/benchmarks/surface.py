@@ -2,13 +2,13 @@
 
 import multiprocessing
 import resource
-import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
 import numpy as np
 import trimesh
+from _timing import timed
 
 import lodmesh
 from lodmesh.surface.measure import mesh_gauge
@@ -66,15 +66,6 @@ def table(contenders: dict[str, Callable[[], Arrays]], truth: Arrays) -> None:
             for here, there in ((mesh, truth), (truth, mesh))
         ]
         print(f"{name:24} {len(mesh[1]):9,} {np.hypot(*sides) / 2**0.5:14.3g} {seconds:8.3f}")
-
-
-def timed(run: Callable[[], Arrays], repeats: int) -> tuple[Arrays, float]:
-    seconds = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        mesh = run()
-        seconds.append(time.perf_counter() - start)
-    return mesh, min(seconds)
 
 
 def efforts(source: object, triangles: int) -> dict[str, Callable[[], Arrays]]:

@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -14,6 +13,7 @@ import meshoptimizer
 import numpy as np
 import pydelatin
 import triangle
+from _timing import timed
 from matplotlib.cbook import get_sample_data
 
 import lodmesh
@@ -33,15 +33,6 @@ before = peak()
 build(np.load(sys.argv[1]), vertices=50_000).max_error
 print(peak() - before)
 """
-
-
-def timed(work: Callable[[], object], repeats: int = 3) -> tuple[object, float]:
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = work()
-        times.append(time.perf_counter() - start)
-    return result, min(times)
 
 
 def mountains(side: int) -> np.ndarray:

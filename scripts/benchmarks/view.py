@@ -1,13 +1,13 @@
 """The viewer's slider step (target: 100 ms at 100,000 vertices), the preview and baking."""
 
 import argparse
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import trimesh
+from _timing import seconds
 
 import lodmesh
 from lodmesh.baking.maps import textured
@@ -17,9 +17,7 @@ from lodmesh.view.settings import Settings
 
 
 def milliseconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return (time.perf_counter() - start) * 1000
+    return 1000 * seconds(work, 1)
 
 
 def source(kind: str, vertices: int) -> object:
