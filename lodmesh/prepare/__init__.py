@@ -9,6 +9,7 @@ from lodmesh.prepare import lidar
 from lodmesh.prepare.coordinates import declared, in_output_frame
 from lodmesh.prepare.kinds import guess_kind, shaped_as
 from lodmesh.prepare.selection import Selection
+from lodmesh.prepare.strays import drop_strays
 from lodmesh.samples import Kind, Samples
 
 
@@ -28,6 +29,8 @@ def prepare(samples: Samples, options: Options) -> tuple[Kind, Samples, Mask]:
     if kind == "terrain":
         from lodmesh.prepare.outliers import drop_false_heights
 
+        if not options.keep_outliers:
+            drop_strays(selection)
         drop_false_heights(selection, options.keep_outliers)
     selection.samples = in_output_frame(selection.samples, options.to_crs)
     if kind == "terrain":
