@@ -27,6 +27,11 @@ class Grid:
     def valid(self) -> Mask:
         return np.asarray(np.isfinite(self.data))
 
+    def values(self) -> Array:
+        """The valid cells' data in C order: a view, unless there are voids."""
+        valid = self.valid()
+        return self.data.reshape(-1) if valid.all() else self.data[valid]
+
     def points(self) -> Floats:
         """The valid cells in C order: (x, y, height) of a raster, (x, y, z) of a volume."""
         valid = self.valid()
@@ -40,7 +45,7 @@ class Samples:
 
     scattered: Floats | None = None  # (n, 3), all finite
     grid: Grid | None = None
-    values: Floats | None = None  # a scattered volume's; a grid's are in `grid.data`
+    values: Array | None = None  # a volume's: float64, or of a grid's own type
     colors: Bytes | None = None  # sRGB, 3 or 4 columns
     normals: Floats | None = None
     weights: Floats | None = None

@@ -9,6 +9,7 @@ import click
 from lodmesh.comparison import error_units
 from lodmesh.hierarchy import Hierarchy
 from lodmesh.io.names import printable
+from lodmesh.prepare.names import crs_name
 
 _TITLES = {"rms_error": "RMS error", "p95_error": "95th percentile", "crs": "CRS"}
 _ERRORS = ("rms_error", "max_error", "p95_error", "bias")
@@ -84,5 +85,5 @@ def _text(name: str, value: Any, units: str | None) -> str:
         case list():
             return ", ".join(_text("", item, None) for item in value)
         case str() if name == "crs" and '["' in value:
-            return printable(value.split('"')[1]) + " (--json gives its WKT)"
+            return printable(crs_name(value)) + " (--json gives its WKT)"
     return printable(str(value))

@@ -6,6 +6,7 @@ import signal
 import socket
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -16,6 +17,7 @@ from lodmesh import progress
 from lodmesh.io.names import printable
 
 _STOPPING_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_LOG_PAUSE = 5  # seconds
 
 
 class _Display(logging.Handler):
@@ -24,20 +26,30 @@ class _Display(logging.Handler):
     bar: Any = None
     stage: str | None = None
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.last_line = time.monotonic()
+
     def advance(self, stage: str, fraction: float) -> None:
+        """A terminal gets a live bar that vanishes; a log file, a line now and then."""
+        if sys.stderr.isatty():
+            self._draw(stage, fraction)
+        elif time.monotonic() - self.last_line >= _LOG_PAUSE:
+            self.last_line = time.monotonic()
+            click.echo(f"{stage} {min(fraction, 1):.0%}", err=True)
+
+    def _draw(self, stage: str, fraction: float) -> None:
         if stage != self.stage:
             from tqdm import tqdm
 
             self.finish()
-            # A log file gets a line now and then; a terminal, a live bar that vanishes.
-            pause = 0.2 if sys.stderr.isatty() else 5
             self.stage = stage
             self.bar = tqdm(
                 desc=stage,
                 total=1,
                 bar_format="{desc} {percentage:3.0f}%|{bar:30}| {elapsed}",
-                delay=pause,
-                mininterval=pause,
+                delay=0.2,
+                mininterval=0.2,
                 miniters=0,
                 leave=False,
             )

@@ -121,6 +121,8 @@ def _read_mesh(path: Path) -> tuple[Mesh, Kind | None]:
 
     if path.suffix.lower() == ".lodm":
         return as_mesh(load(path))
+    if path.suffix.lower() in (".xml", ".usd", ".usda", ".usdc"):
+        raise InputError(f"{path}: this format is written but not read; use a .ply of the level")
     mesh = _foreign(_read_grid(path) if path.suffix.lower() == ".vtu" else read(path))
     placement = recorded(path) or Placement(frame=mesh.frame)
     kind = "volume" if mesh.kind == "volume" else placement.kind

@@ -11,6 +11,7 @@ from pyproj.exceptions import ProjError
 from lodmesh.arrays import Floats
 from lodmesh.errors import InputError
 from lodmesh.frame import METRES_PER_UNIT, Frame
+from lodmesh.prepare.names import crs_name
 from lodmesh.prepare.selection import noted
 from lodmesh.samples import Grid, Samples
 
@@ -54,7 +55,7 @@ def unit_named(metres: float) -> str | None:
 
 def name_of(frame: Frame) -> str:
     assert frame.crs is not None
-    name = _parsed(frame.crs).name
+    name = crs_name(_parsed(frame.crs).to_wkt())
     return f"{name} ({frame.crs})" if frame.crs.startswith("EPSG:") else name
 
 
@@ -102,7 +103,9 @@ def reprojected(samples: Samples, target: Frame) -> Samples:
     if normals is not None:
         tips = transformed(samples.points + normals, samples.frame, target)
         normals = None if samples.frame.units == "degree" else tips - points
-    values = grid.data[grid.valid()] if grid is not None and grid.data.ndim == 3 else samples.values
+    values = (
+        grid.values().astype(float) if grid is not None and grid.data.ndim == 3 else samples.values
+    )
     return replace(
         samples, scattered=points, grid=None, normals=normals, values=values, frame=target
     )

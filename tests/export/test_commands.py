@@ -13,7 +13,8 @@ from export import shapes
 from PIL import Image
 
 import lodmesh
-from lodmesh.cli import build
+from lodmesh import progress
+from lodmesh.cli import build, terminal
 from lodmesh.io.write.options import WriteOptions
 from lodmesh.options import Options
 
@@ -174,3 +175,20 @@ def test_the_hierarchy_is_at_most_15_times_the_finest_ply(data, tmp_path):
     lod.save(tmp_path / "a.lodm")
     lod.levels[0].save(tmp_path / "a.ply")
     assert (tmp_path / "a.lodm").stat().st_size <= 15 * (tmp_path / "a.ply").stat().st_size
+
+
+def test_a_crs_without_a_name_is_called_by_its_projection(run):
+    custom = "'+proj=tmerc +lon_0=173.5 +ellps=GRS80'"
+    result = run(f"build hill.npy --crs EPSG:2193 --to-crs {custom} --vertices 50 -o a.xml")
+    assert "custom Transverse Mercator (--json" in result.stdout
+    assert "Reprojected to custom Transverse Mercator." in result.stderr
+    assert 'name="custom Transverse Mercator"' in Path("a.xml").read_text()
+    assert "written but not read" in run("compare a.xml hill.npy", status=2).stderr
+
+
+def test_a_log_gets_progress_as_whole_lines(monkeypatch, capsys):
+    monkeypatch.setattr(terminal, "_LOG_PAUSE", 0)
+    with terminal.showing_progress():
+        progress.report("Meshing", 0.25)
+        progress.say("A note.")
+    assert capsys.readouterr().err == "Meshing 25%\nA note.\n"

@@ -11,6 +11,7 @@ from lodmesh.io.names import printable
 from lodmesh.io.write.asset import Asset
 from lodmesh.io.write.staging import atomic
 from lodmesh.io.write.text import write_rows
+from lodmesh.prepare.names import crs_name
 
 _METRIC = (
     '<Metric areaUnit="squareMeter" linearUnit="{}" volumeUnit="cubicMeter" '
@@ -54,7 +55,8 @@ def write(asset: Asset, path: Path) -> None:
 
 def _coordinate_system(text: str) -> str:
     crs = parsed_crs(text)
-    attributes = {"name": crs.name, "epsgCode": crs.to_2d().to_epsg(min_confidence=90)}
+    code = crs.to_2d().to_epsg(min_confidence=90)
+    attributes = {"name": crs_name(crs.to_wkt()), "epsgCode": code}
     try:
         attributes["ogcWktCode"] = crs.to_wkt("WKT1_GDAL")  # the form of LandXML 1.2's time
     except CRSError:
