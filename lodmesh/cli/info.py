@@ -38,9 +38,8 @@ def _samples(file: Path, keywords: dict[str, Any]) -> dict[str, Any]:
 
     samples = read(file, **keywords)
     placement = recorded(file) or Placement(samples.kind, samples.frame)
-    points, grid = samples.points, samples.grid
+    points, grid, values = samples.points, samples.grid, samples.values
     corners = placement.from_file(np.array([points.min(axis=0), points.max(axis=0)]))
-    values = grid.data[grid.valid()] if grid and grid.data.ndim == 3 else samples.values
     classes = {} if samples.classes is None else dict(enumerate(np.bincount(samples.classes)))
     attributes = ("colors", "normals", "weights", "uv")
     return {

@@ -66,7 +66,8 @@ def shaped_as(kind: Kind, samples: Samples) -> Samples:
             raise InputError("a volume needs a value at each point: name its column with --value")
         if grid is not None and min(grid.data.shape) == 1:
             raise InputError("the volume is a single slice, so it has no tetrahedra")
-        return replace(samples, faces=None, uv=None, face_parts=None, parts=())
+        values = None if is_voxels else samples.values  # the mesher reads a grid in place
+        return replace(samples, values=values, faces=None, uv=None, face_parts=None, parts=())
     if is_voxels:
         raise InputError(f"a 3D grid is a volume, not a {kind}; --iso gives a surface of it")
     if kind == "surface":

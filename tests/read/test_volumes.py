@@ -64,6 +64,17 @@ def test_damage_is_reported_once(tmp_path, name, caplog, capfd):
     assert not caplog.records and not capfd.readouterr().err
 
 
+@pytest.mark.parametrize("voids", [False, True])
+def test_a_volume_file_has_a_value_for_each_point(tmp_path, voids):
+    data = np.where(voids & (DATA.max() == DATA), np.nan, DATA).astype(np.float32)
+    write_nifti(tmp_path / "a.nii", data)
+    samples = read(tmp_path / "a.nii")
+    assert len(samples.values) == DATA.size - voids
+    assert np.allclose(samples.values, samples.points @ GRADIENT)
+    assert np.shares_memory(samples.values, samples.grid.data) != voids
+    assert prepare(samples, Options())[1].values is None
+
+
 def test_a_series_needs_a_step(tmp_path):
     write_nifti(tmp_path / "a.nii", np.stack([DATA, -DATA], axis=-1))
     with pytest.raises(InputError, match=r"4D series.*--band"):

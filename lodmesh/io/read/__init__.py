@@ -50,7 +50,10 @@ def read(source: PathLike | Sequence[PathLike], **options: Any) -> Samples:
         with reading(path) as opened:
             sets[str(path)] = _read_file(path, chosen)
         sources += opened
-    return dataclasses.replace(merged(sets), sources=tuple(dict.fromkeys(sources)))
+    samples = merged(sets)
+    grid = samples.grid
+    values = grid.values() if grid is not None and grid.data.ndim == 3 else samples.values
+    return dataclasses.replace(samples, values=values, sources=tuple(dict.fromkeys(sources)))
 
 
 def as_samples(source: Any, **options: Any) -> Samples:

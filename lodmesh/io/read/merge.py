@@ -94,7 +94,7 @@ def _is_volume(samples: Samples) -> bool:
 def _scattered(samples: Samples) -> Samples:
     if (grid := samples.grid) is None:
         return samples
-    values = grid.data[grid.valid()].astype(float) if grid.data.ndim == 3 else None
+    values = grid.values().astype(float) if grid.data.ndim == 3 else None
     return replace(samples, scattered=grid.points(), grid=None, values=values)
 
 
