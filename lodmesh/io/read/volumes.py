@@ -84,7 +84,7 @@ def read_nrrd(path: Path, options: ReadOptions) -> Samples:
 
 
 def read_metaimage(path: Path, options: ReadOptions) -> Samples:
-    """Parsed here because VTK's reader drops the axis directions."""
+    """Parsed here because VTK's reader transposes the axis directions."""
     header: dict[str, str] = {}
     with path.open("rb") as file:
         while "ElementDataFile" not in header:
