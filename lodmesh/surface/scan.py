@@ -11,6 +11,7 @@ from lodmesh.surface.holes import close_holes
 from lodmesh.surface.shell import FREE, NONE, Shell, describe_faces, ends_of
 from lodmesh.surface.sides import wound_inward
 from lodmesh.surface.tree import nearest_faces
+from lodmesh.surface.vectors import TINY
 from lodmesh.surface.voronoi import restricted_cells
 from lodmesh.surface.weld import Welded, components, manifold
 
@@ -110,10 +111,19 @@ def _plugged(welded: Welded, reaches: Floats, fill_holes: bool) -> tuple[Welded,
     return welded, table[welded.sources, 3]
 
 
-def folded_faces(shell: Shell) -> Mask:
+def unit_rows(vectors: Floats) -> Floats:
+    return np.asarray(vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + TINY))
+
+
+def folded_edges(shell: Shell) -> Mask:
     normals = np.ascontiguousarray(shell.facets[:, :3])
     beyond = normals.take(shell.twins // 3, axis=0).reshape(-1, 3, 3)
     folds = (np.einsum("ij,ikj->ik", normals, beyond).ravel() < FOLDED) & (shell.twins != NONE)
+    return np.asarray(folds)
+
+
+def folded_faces(shell: Shell) -> Mask:
+    folds = folded_edges(shell)
     return np.asarray(folds[::3] | folds[1::3] | folds[2::3])
 
 

@@ -14,12 +14,12 @@ from lodmesh.surface.centres import Planes, planes_at, spread_centres
 from lodmesh.surface.measure import Gauge, mesh_gauge, spread_over
 from lodmesh.surface.shell import AREA, vertex_normals
 from lodmesh.surface.tree import nearest_points, point_tree
-from lodmesh.surface.vectors import TINY
 from lodmesh.surface.weld import Welded, distinct, weld
 
 SMOOTH_NORMALS = 0.95  # the cosine between two normals at one position that are not a crease
 # Where most samples are centres, given normals that agree this well replace the estimated ones.
 TRUSTED_NORMALS = 0.9
+NEARLY_CLOSED = 0.05  # the area of a solid's holes, over its own
 MAP_COORDINATE = 1e4  # beyond which a scan is taken to be of the ground, seen from above
 
 
@@ -44,7 +44,9 @@ class Source:
 def mesh_source(samples: Samples, points: Floats, target_count: int) -> Source:
     """`points` are the samples' own, around a local origin."""
     assert samples.faces is not None
-    welded = weld(points, samples.faces, samples.uv, samples.face_parts)
+    # Normals say that an open piece, such as a room with a door, faces the way it is meant to.
+    gap = NEARLY_CLOSED if samples.normals is None else 0.0
+    welded = weld(points, samples.faces, samples.uv, samples.face_parts, gap)
     shell = welded.shell
     if not shell.facets[:, AREA].any():
         raise InputError("the mesh has no area: the corners of every triangle are collinear")
@@ -54,10 +56,14 @@ def mesh_source(samples: Samples, points: Floats, target_count: int) -> Source:
     )
     if dropped := len(samples.faces) - len(shell.facets):
         source.notes.append(f"Dropped {dropped:,} repeated or null triangles.")
+    if welded.turned:
+        source.notes.append(
+            f"Turned {welded.turned:,} triangles of inside-out pieces to face outward."
+        )
     if samples.colors is not None:
         source.traits["colors"] = samples.colors[welded.sources]
     if samples.normals is not None:
-        normals, (firsts, labels) = _unit(samples.normals), distinct(points)
+        normals, (firsts, labels) = scan.unit_rows(samples.normals), distinct(points)
         if (np.einsum("ij,ij->i", normals, normals[firsts[labels]]) > SMOOTH_NORMALS).all():
             source.traits["normals"] = normals[welded.sources]
         else:
@@ -98,7 +104,7 @@ class Scan:
         if samples.crs or abs(samples.points[0, :2]).max() > MAP_COORDINATE:
             guide = np.broadcast_to([0.0, 0.0, 1.0], centres.shape)
         if samples.normals is not None:
-            guide = _unit(samples.normals[self._nearest(centres)])
+            guide = scan.unit_rows(samples.normals[self._nearest(centres)])
             agreement = abs(np.einsum("ij,ij->i", guide, planes.normals))
             if np.median(agreement) > TRUSTED_NORMALS and len(centres) > len(tree.items) / 2:
                 planes.normals[agreement > 0] = guide[agreement > 0]
@@ -136,11 +142,7 @@ class Scan:
         if samples.colors is not None:
             traits["colors"] = samples.colors[nearest]
         if samples.normals is not None:
-            given, own = _unit(samples.normals[nearest]), vertex_normals(welded.shell)
+            given, own = scan.unit_rows(samples.normals[nearest]), vertex_normals(welded.shell)
             side = np.sign(np.einsum("ij,ij->i", given, own))[:, None]
             traits["normals"] = np.where(side == 0, own, side * given)
         return traits
-
-
-def _unit(vectors: Floats) -> Floats:
-    return np.asarray(vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + TINY))

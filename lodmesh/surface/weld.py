@@ -21,6 +21,7 @@ from lodmesh.surface.shell import (
     gather_fan,
     shell_of,
 )
+from lodmesh.surface.solids import inside_out
 
 CROWDED = -2  # in place of a twin, on an edge of more than two faces
 
@@ -31,6 +32,7 @@ class Welded(NamedTuple):
     wedge_slots: Ints  # the vertex of each wedge
     wedge_uv: Floats | None
     wedge_parts: Ints | None
+    turned: int = 0  # the faces of pieces that were inside out
 
 
 def distinct(rows: Array) -> tuple[Ints, Ints]:
@@ -41,10 +43,11 @@ def distinct(rows: Array) -> tuple[Ints, Ints]:
     return firsts[: _number_rows(bits, table, firsts, labels)], labels
 
 
-def weld(points: Floats, faces: Ints, uv: Floats | None, parts: Ints | None) -> Welded:
+def weld(points: Floats, faces: Ints, uv: Floats | None, parts: Ints | None, gap: float) -> Welded:
     """Merge equal positions, drop null and repeated faces, and cut what is not manifold.
 
-    The vertices on a cut are locked, so the cut never opens.
+    The vertices on a cut are locked, so the cut never opens. Closed pieces are wound outward,
+    and so are those whose holes are within `gap` of their area.
     """
     firsts, labels = distinct(points)
     faces = labels[faces]
@@ -58,17 +61,15 @@ def weld(points: Floats, faces: Ints, uv: Floats | None, parts: Ints | None) -> 
         faces[backs] += np.int32(len(firsts)) * doubled[faces[backs]]
         firsts = np.r_[firsts, firsts]
     given = (3 * kept[:, None] + np.arange(3)).ravel()  # the input's corner at each of ours
-    corners = faces.take(given)
-    partners = _partners(corners, len(firsts))
-    if _clashes(corners, partners).any():
-        given = _rewound(given, corners, partners)
-        corners = faces.take(given)
-        partners = _partners(corners, len(firsts))
-    cut = _clashes(corners, partners) | (partners == CROWDED)
-    shell, positions = _shell(points[firsts], corners, np.where(cut, np.int32(NONE), partners))
+    given, shell, positions, cut = _joined(points[firsts], faces, given)
+    turn = _inside_out(shell, gap)
+    if len(backs):  # one side of a double-sided solid is meant to face inward
+        turn &= ~doubled[faces[kept, 0] % len(doubled)]
+    if turn.any():
+        given, shell, positions, cut = _joined(points[firsts], faces, _turned(given, turn))
 
     hubs, holds, wedge_slots = shell.corners, shell.holds, shell.vertex_slots
-    traits = {} if uv is None else {"uv": uv.reshape(-1, 2)[given]}
+    traits: dict[str, Array] = {} if uv is None else {"uv": uv.reshape(-1, 2)[given]}
     if parts is not None:
         traits["face_parts"] = parts[given // 3]
     if traits:
@@ -81,7 +82,28 @@ def weld(points: Floats, faces: Ints, uv: Floats | None, parts: Ints | None) -> 
     holds[np.bincount(positions)[positions] > 1] = LOCKED
     edges = np.flatnonzero(cut)
     holds[hubs[edges]] = holds[ends_of(shell, edges)] = LOCKED
-    return Welded(shell, firsts[positions], wedge_slots, traits.get("uv"), traits.get("face_parts"))
+    wedges = wedge_slots, traits.get("uv"), traits.get("face_parts")
+    return Welded(shell, firsts[positions], *wedges, int(turn.sum()))
+
+
+def _joined(points: Floats, faces: Ints, given: Longs) -> tuple[Longs, Shell, Ints, Mask]:
+    """`given` with neighbours wound alike, its shell, each vertex's point, and the cut edges."""
+    corners = faces.take(given)
+    partners = _partners(corners, len(points))
+    if _clashes(corners, partners).any():
+        given = _rewound(given, corners, partners)
+        corners = faces.take(given)
+        partners = _partners(corners, len(points))
+    cut = _clashes(corners, partners) | (partners == CROWDED)
+    return given, *_shell(points, corners, np.where(cut, np.int32(NONE), partners)), cut
+
+
+def _inside_out(shell: Shell, gap: float) -> Mask:
+    count, firsts = len(shell.points), shell.corners[::3]
+    pieces = components(count, (firsts.repeat(2), shell.faces[:, 1:].ravel()))
+    rim = np.flatnonzero(shell.twins == NONE)
+    loops = components(count, (shell.corners[rim], ends_of(shell, rim)))
+    return inside_out(shell, pieces[firsts], loops, gap)
 
 
 def manifold(points: Floats, faces: Ints) -> Welded:
@@ -141,7 +163,10 @@ def _rewound(given: Longs, corners: Ints, partners: Ints) -> Longs:
     sides = components(len(corners) // 3 * 2, (np.r_[here, here ^ 1], np.r_[there, there ^ 1]))
     kept, turned = sides[::2], sides[1::2]
     votes = 2 * np.bincount(kept, minlength=len(sides))
-    turn = votes[turned] + (turned < kept) > votes[kept]
+    return _turned(given, votes[turned] + (turned < kept) > votes[kept])
+
+
+def _turned(given: Longs, turn: Mask) -> Longs:
     rows = given.reshape(-1, 3)
     return np.where(turn[:, None], rows[:, ::-1], rows).ravel()
 

@@ -46,6 +46,48 @@ def test_faces_wound_the_wrong_way_follow_their_neighbours():
     assert volume(mesh) > 4
 
 
+def test_an_inside_out_mesh_is_turned_with_its_texture_and_normals():
+    vertices, faces = ball()
+    faces = faces[:, ::-1]
+    lod = build(vertices, faces, {"uv": vertices[faces, :2], "normals": -vertices}, vertices=9999)
+    mesh = lod.levels[0]
+    assert mesh.uv == pytest.approx(mesh.vertices[mesh.faces, :2])
+    assert (mesh.normals * mesh.vertices).sum(axis=1).min() > 0.99
+    assert all(volume(level) > 0 for level in some_levels(lod))
+    assert any("Turned 1,280 triangles" in note for note in lod.notes)
+
+
+@pytest.mark.parametrize("shell_and_cavity", [1, -1])
+@pytest.mark.parametrize("bead", [1, -1])
+def test_a_cavity_faces_inward_and_a_bead_in_a_ring_outward(shell_and_cavity, bead):
+    ring = trimesh.creation.torus(2, 1)
+    vertices, faces = ball(1)
+    points = np.r_[ring.vertices, vertices / 2 + [2, 0, 0], vertices / 4]
+    cavity = faces[:, ::-1] + len(ring.vertices)
+    faces = np.r_[
+        np.r_[ring.faces, cavity][:, ::shell_and_cavity],
+        faces[:, ::bead] + len(ring.vertices) + len(vertices),
+    ]
+    pieces = build(points, faces, vertices=9999).levels[0].to_trimesh().split()
+    volumes = sorted((piece.volume for piece in pieces), key=abs)
+    assert np.sign(volumes).tolist() == [1, -1, 1]
+
+
+def test_a_small_hole_does_not_keep_a_solid_inside_out():
+    vertices, faces = ball()
+    assert volume(build(vertices + 1e3, faces[4:, ::-1], vertices=200).levels[0]) > 4
+
+
+def test_open_and_double_sided_meshes_keep_their_winding():
+    vertices, faces = ball()
+    bowl = faces[vertices[faces, 2].max(axis=1) < 0.5, ::-1]
+    assert volume(build(vertices, bowl, vertices=200).levels[0]) < -2
+    room = build(vertices, faces[1:, ::-1], {"normals": -vertices}, vertices=200)
+    assert volume(room.levels[0]) < -4
+    both = build(vertices, np.r_[faces, faces[:, ::-1]], vertices=400).levels[0]
+    assert abs(volume(both)) < 0.1
+
+
 def test_a_subdivided_cube_comes_back_exactly():
     cube = trimesh.creation.box().subdivide().subdivide().subdivide()
     for goal in ({"vertices": 8}, {"max_error": 1e-4}, {"rms_error": 1e-5}):
@@ -185,4 +227,5 @@ def test_real_meshes(data, name, expected):
     samples = lodmesh.read(data / "meshes" / name)
     for mesh in some_levels(lodmesh.build(samples, triangles=2000), 12):
         assert topology(mesh) == expected
+        assert volume(mesh) > 0
         assert (mesh.uv is None) == (samples.uv is None)
