@@ -94,7 +94,10 @@ class Descent:
         return self.size < start
 
     def collapse_within(self, limit: float) -> None:
-        """Collapse every edge that can go without leaving a sample further than `limit` away."""
+        """Collapse every edge that can go without leaving a sample further than `limit` away.
+
+        The face of a sample that is further already changes only to bring it within the limit.
+        """
         points = self.source.gauge.points
         homes = nearest_faces(self.shell.points, self.shell.faces, points)[0]
         fence = Fence(points, homes, limit * (1 - 1e-9))

@@ -15,7 +15,7 @@ from lodmesh.surface.descent import FEWEST_TARGETS, NO_FITTING, SCHEDULES, Desce
 from lodmesh.surface.history import History
 from lodmesh.surface.refine import with_samples
 from lodmesh.surface.scan import folded_faces
-from lodmesh.surface.shell import LOCKED, NONE, Shell
+from lodmesh.surface.shell import LOCKED, NONE
 from lodmesh.surface.source import Scan, Source, mesh_source
 from lodmesh.surface.tree import nearest_faces
 
@@ -47,7 +47,7 @@ def grow(samples: Samples, goal: Goal, options: Options) -> Growth:
 
     source = descent.source
     if samples.faces is None:
-        source.notes += _scan_notes(descent.shell, goal)
+        source.notes += _scan_notes(descent, goal, noise)
     descent.history = history = History(source, descent.shell)
     descent.finish()
     gauge = source.gauge
@@ -73,12 +73,26 @@ def _local_frame(points: Floats) -> tuple[Floats, float]:
     )
 
 
-def _scan_notes(finest: Shell, goal: Goal) -> list[str]:
-    if not goal.has_tolerance and goal.room(len(finest.points), len(finest.facets)) > 0:
-        return [f"The samples support {len(finest.points):,} vertices, fewer than the budget."]
-    if folds := np.count_nonzero(folded_faces(finest)):
-        return [f"{folds:,} faces fold over to reach samples that lie on no smooth surface."]
-    return []
+def _scan_notes(descent: Descent, goal: Goal, noise: float) -> list[str]:
+    notes = []
+    if folds := np.count_nonzero(folded_faces(descent.shell)):
+        notes.append(f"{folds:,} faces stay folded: removing them would open a closed surface.")
+    if goal.room(descent.size, len(descent.shell.facets)) < 1:
+        return notes
+    if not goal.has_tolerance:
+        notes.append(f"The samples support {descent.size:,} vertices, fewer than the budget.")
+    elif not _meets(descent, goal, noise):
+        beyond = np.count_nonzero(descent.distances() + noise / 2 > _limit(goal, noise))
+        notes.append(
+            f"{beyond:,} samples lie beyond the tolerance, in noise or clutter that the mesh"
+            " cannot reach without folding over."
+        )
+    return notes
+
+
+def _limit(goal: Goal, noise: float) -> float:
+    """If no sample is further than this, a tolerance is met."""
+    return max(goal.max_error or 0.0, goal.rms_error or 0.0, noise)
 
 
 def _check_mesh_options(options: Options) -> None:
@@ -120,7 +134,11 @@ def _fitted(source: Source, goal: Goal, options: Options, noise: float, exact: b
     descent.reach(goal)
     if descent.size < size or not (exact or goal.has_tolerance):
         descent.sweep(schedule.sweeps, polish=True)
-    if not goal.has_tolerance or not _meets(descent, goal, noise):
+    if not goal.has_tolerance:
+        return descent
+    if not _meets(descent, goal, noise):
+        if goal.max_error is not None and descent.size == size:
+            descent.collapse_within(max(goal.max_error - noise, noise / 2))
         return descent
     step = 0.5
     while step < SMALLEST_STEP:
@@ -143,7 +161,6 @@ def _fine_enough(scan: Scan, goal: Goal, noise: float) -> Source:
     budget = _budget(goal)
     wanted = CENTRES_PER_VERTEX * (len(scan.samples) / 20 if math.isinf(budget) else budget)
     source = scan.spread(int(max(wanted, FEWEST_CENTRES)))
-    limit = max(goal.max_error or 0.0, goal.rms_error or 0.0, noise)
     for _ in range(MOST_REFINEMENTS if goal.has_tolerance else 0):
         shell = source.welded.shell
         homes, distances = nearest_faces(shell.points, shell.faces, source.pool.points)
@@ -151,9 +168,11 @@ def _fine_enough(scan: Scan, goal: Goal, noise: float) -> Source:
         errors = source.gauge._replace(weights=source.pool.weights).summary(distances + noise / 2)
         if goal.tolerates(errors, noise) or len(shell.points) > 2 * budget:
             break
-        far = np.flatnonzero(distances + noise / 2 > limit)
+        far = np.flatnonzero(distances + noise / 2 > _limit(goal, noise))
         far = far[np.argsort(-distances[far], kind="stable")]
         welded = with_samples(shell, source.pool.points[far], homes[far].astype(np.int64))
+        if len(welded.shell.points) == len(shell.points):
+            break
         source = replace(source, welded=welded, traits=scan.traits(welded))
     return source
 

@@ -3,27 +3,78 @@
 import numpy as np
 
 from lodmesh.arrays import Floats, Longs
+from lodmesh.surface.scan import FOLDED, folded_edges, unit_rows
 from lodmesh.surface.shell import NONE, Shell
 from lodmesh.surface.weld import Welded, manifold
 
 
 def with_samples(shell: Shell, points: Floats, homes: Longs) -> Welded:
-    """Split an edge of each point's home face at that point. Of two on one face, the first wins."""
-    corners = shell.points[shell.faces[homes]] - points[:, None]
-    lengths = np.linalg.norm(corners, axis=2)
-    spans = np.linalg.norm(corners - np.roll(corners, -1, axis=1), axis=2)
-    # The edge that the detour through the point lengthens least
-    edges = 3 * homes + ((lengths + np.roll(lengths, -1, axis=1)) / spans).argmin(axis=1)
+    """Split an edge of each point's home face at that point, unless that would fold a face.
+
+    Of two points that get in each other's way, the first wins.
+    """
+    edges = _best_edges(shell, points, homes)
+    points, edges = points[edges != NONE], edges[edges != NONE]
     twins = shell.twins[edges]
-    others = np.where(twins == NONE, edges, twins) // 3
+    homes, others = edges // 3, np.where(twins == NONE, edges, twins) // 3
     ranks, owners = np.arange(len(points)), np.full(len(shell.facets), len(points))
     np.minimum.at(owners, np.r_[homes, others], np.r_[ranks, ranks])
     won = (owners[homes] == ranks) & (owners[others] == ranks)
+    points, edges = points[won], edges[won]
 
-    added = len(shell.points) + np.arange(np.count_nonzero(won))
-    sides, added = np.r_[edges[won], twins[won]], np.r_[added, added]
+    welded = _split(shell, points, edges)
+    # Two splits side by side can fold the edge between them, though neither does alone.
+    folds = np.flatnonzero(folded_edges(welded.shell))
+    if not len(folds):
+        return welded
+    pairs = welded.shell.faces[np.c_[folds, welded.shell.twins[folds]] // 3]
+    later = welded.sources[pairs].max(axis=(1, 2)) - len(shell.points)
+    kept = ~np.isin(np.arange(len(points)), later)
+    return _split(shell, points[kept], edges[kept])
+
+
+def _best_edges(shell: Shell, points: Floats, homes: Longs) -> Longs:
+    """The edge that the detour through each point lengthens least, of those that fold nothing."""
+    corners = shell.points[shell.faces[homes]] - points[:, None]
+    lengths = np.linalg.norm(corners, axis=2)
+    spans = np.linalg.norm(corners - np.roll(corners, -1, axis=1), axis=2)
+    choices = ((lengths + np.roll(lengths, -1, axis=1)) / spans).argsort(axis=1, kind="stable")
+    best = np.full(len(points), NONE)
+    for choice in choices.T:
+        waiting = np.flatnonzero(best == NONE)
+        edges = 3 * homes[waiting] + choice[waiting]
+        sound = _sharpest_bend(shell, points[waiting], edges) > FOLDED
+        best[waiting[sound]] = edges[sound]
+    return best
+
+
+def _sharpest_bend(shell: Shell, points: Floats, edges: Longs) -> Floats:
+    """The lowest cosine between neighbours, if each edge alone were split at its point."""
+    first, second, least = _halves(shell, points, edges)
+    inner = shell.twins[edges] != NONE
+    third, fourth, beyond = _halves(shell, points[inner], shell.twins[edges[inner]].astype(int))
+    across = (first[inner] * fourth).sum(axis=1), (second[inner] * third).sum(axis=1)
+    least[inner] = np.min([least[inner], beyond, *across], axis=0)
+    return least
+
+
+def _halves(shell: Shell, points: Floats, edges: Longs) -> tuple[Floats, Floats, Floats]:
+    """The normals of the halves of each edge's face, and the lowest cosine on that side."""
+    ab, bc, ca = (edges - edges % 3 + (edges + step) % 3 for step in range(3))
+    a, b, c = (shell.points[shell.corners[side]] - points for side in (ab, bc, ca))
+    first, second = unit_rows(np.cross(c, a)), unit_rows(np.cross(b, c))
+    least = (first * second).sum(axis=1)
+    for half, twins in ((first, shell.twins[ca]), (second, shell.twins[bc])):
+        bends = (half * shell.facets[twins // 3, :3]).sum(axis=1)
+        least = np.minimum(least, np.where(twins == NONE, 1, bends))
+    return first, second, least
+
+
+def _split(shell: Shell, points: Floats, edges: Longs) -> Welded:
+    added = len(shell.points) + np.arange(len(points))
+    sides, added = np.r_[edges, shell.twins[edges]], np.r_[added, added]
     sides, added = sides[sides != NONE], added[sides != NONE]
     faces, halves = shell.faces.copy(), shell.faces[sides // 3]
     faces[sides // 3, sides % 3] = added
     halves[np.arange(len(sides)), (sides + 1) % 3] = added
-    return manifold(np.r_[shell.points, points[won]], np.r_[faces, halves])
+    return manifold(np.r_[shell.points, points], np.r_[faces, halves])

@@ -205,6 +205,15 @@ def test_goals_are_met_and_errors_are_the_true_distances(goal):
         assert 0.8 * limit * (limit > 1e-6) <= reached[name] <= limit
 
 
+@pytest.mark.parametrize("goal", [{"max_error": 1e-3}, {"rms_error": 1e-5}], ids=str)
+def test_a_tolerance_inside_the_noise_is_missed_without_folds(goal):
+    points = shapes.sphere(6000) + np.random.default_rng(1).normal(0, 0.03, (6000, 3))
+    lod = build(points, **goal)
+    assert {topology(mesh) for mesh in some_levels(lod, 8)} == {BALL}
+    assert not lod.goal_met
+    assert any("without folding" in note for note in lod.notes)
+
+
 def test_a_budget_stops_before_a_tolerance():
     lod = build(shapes.sphere(3000), vertices=50, max_error=1e-4)
     assert (len(lod.levels[0].vertices), lod.goal_met) == (50, False)
