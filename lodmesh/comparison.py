@@ -49,7 +49,7 @@ class Comparison:
 def compare(mesh: Any, samples: Any, **options: Any) -> Comparison:
     """Measure `mesh`: ours, a path, a trimesh or pyvista object, or (vertices, faces).
 
-    `samples` and `options` are as for `build`, and the same samples are left out.
+    `samples` and `options` are as for `build`, and leave out the same samples but a scan's strays.
     """
     level, known_kind = as_mesh(mesh)
     if known_kind and options.get("kind", "auto") == "auto":

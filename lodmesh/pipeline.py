@@ -73,7 +73,9 @@ def build(
         sources=samples.sources,
     )
     if not goals:
-        lod.notes += (f"No goal given: chose {goal.vertices:,} vertices (--vertices changes it).",)
+        lod.notes += (
+            f"No goal given: at most {goal.vertices:,} vertices (--vertices changes it).",
+        )
     if growth.errors is not None:
         lod.known_errors[lod.max_vertices] = growth.errors
     _settle_chain(lod, goal, goals[1:], levels)

@@ -6,6 +6,7 @@ from lodmesh.arrays import Floats, Longs
 from lodmesh.goal import Goal
 from lodmesh.samples import Samples
 from lodmesh.terrain import strips as layout
+from lodmesh.terrain.coarsening import coarser
 from lodmesh.terrain.strips import Strips
 
 # The most that a position's weight is raised to make up for the spread of its heights.
@@ -55,7 +56,7 @@ class Targets:
     def with_at_least(self, count: float) -> tuple[Strips, int]:
         """The coarsest copy with that many samples, and their number."""
         while self._counts[-1] >= 4 * count and min(layout.heights(self._levels[-1]).shape) >= 8:
-            self._levels.append(layout.coarser(self._levels[-1], self._averaged))
+            self._levels.append(coarser(self._levels[-1], self._averaged))
             self._counts.append(layout.count_of(self._levels[-1]))
         level = max(0, sum(size >= count for size in self._counts) - 1)
         return self._levels[level], self._counts[level]

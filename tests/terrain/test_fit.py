@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
+from scipy.ndimage import gaussian_filter
 from scipy.spatial import ConvexHull, cKDTree
 from terrain_checks import areas, check_hierarchy, check_level, heights, hills, illegal_edges
 
 import lodmesh
+from lodmesh import terrain
 from lodmesh.samples import Grid, Samples
 
 METHODS = ["fit", "delaunay"]
@@ -107,7 +109,7 @@ def test_rasters(affine):
     lod = build(samples, max_error=0.5)
     assert abs(check_level(lod.levels[0], samples.points)).max() <= 0.5
     check_hierarchy(lod, samples.points)
-    ours = lodmesh.terrain.residuals(lod.levels[1], samples)
+    ours = terrain.residuals(lod.levels[1], samples)
     assert np.allclose(ours, heights(lod.levels[1], samples.points) - samples.points[:, 2])
 
 
@@ -137,6 +139,15 @@ def test_smoothing_sets_no_floor_under_the_error():
     points[:, 2] = 11 * np.tanh(0.09 * (points[:, 1] - points[:, 0]))
     coarse, fine = (build(points, vertices=count).levels[0].rms_error for count in (50, 250))
     assert fine < coarse / 3
+
+
+def test_coarse_levels_of_a_large_raster_have_no_spikes_on_the_rim():
+    noise = np.random.default_rng(0).normal(size=(511, 767))
+    data = sum(gaussian_filter(noise, width) * width**2 for width in (4, 12, 36))
+    samples = Samples(grid=Grid(data, np.array([[0, 30.0, 0], [-30, 0, 0]])))
+    mesh = build(samples, vertices=500).levels[0]
+    errors = abs(terrain.residuals(mesh, samples)).reshape(data.shape)
+    assert errors.max() <= 2.5 * errors[16:-16, 16:-16].max()
 
 
 def test_box_and_convex_outlines():

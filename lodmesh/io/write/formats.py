@@ -64,7 +64,7 @@ def format_of(path: Path, options: WriteOptions) -> Format:
     if unused := options.given() - _ANYWHERE - chosen.options:
         raise InputError(f"{flag(min(unused))} does not apply to {suffix} files")
     if chosen is _USD and find_spec("pxr") is None:
-        raise InputError("writing USD needs an extra: pip install 'lodmesh[usd]'")
+        raise InputError("writing USD needs the usd extra: pip install usd-core")
     return chosen
 
 
