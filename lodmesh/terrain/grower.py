@@ -33,7 +33,7 @@ class Effort(NamedTuple):
 
 EFFORTS = {
     "fast": Effort(0.4, 0.02, 2, 30, 0.05, 1.5),
-    "normal": Effort(0.17, 0.04, 3, 40, 0.01, 2),
+    "normal": Effort(0.2, 0.04, 3, 30, 0.01, 2),
     "best": Effort(0.15, 0.08, 10, 200, 0.001, 4),
 }
 # Work on fewer items than the first stays in one thread; the second keeps a call short.
