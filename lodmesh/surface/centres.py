@@ -9,16 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lodmesh.arrays import Floats, Ints, Mask
-from lodmesh.jit import kernel, routine
-from lodmesh.surface.tree import (
-    STACK_SIZE,
-    Tree,
-    gather_nearest,
-    in_chunks,
-    nearest_points,
-    point_tree,
-)
-from lodmesh.surface.vectors import (
+from lodmesh.geometry.vectors import (
     TINY,
     ZERO,
     Symmetric,
@@ -36,6 +27,15 @@ from lodmesh.surface.vectors import (
     trace,
     unit,
     wide,
+)
+from lodmesh.jit import kernel, routine
+from lodmesh.surface.tree import (
+    STACK_SIZE,
+    Tree,
+    gather_nearest,
+    in_chunks,
+    nearest_points,
+    point_tree,
 )
 
 PATCH = 16  # the samples that give a tangent plane

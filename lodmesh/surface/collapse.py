@@ -14,6 +14,13 @@ from typing import NamedTuple
 import numpy as np
 
 from lodmesh.arrays import Floats, Ints, Longs, Mask
+from lodmesh.geometry.vectors import (
+    Vector,
+    onto_triangle,
+    put,
+    row,
+    wide,
+)
 from lodmesh.jit import inline, kernel, routine
 from lodmesh.surface.costs import Paint, move_ends, plan, ranked_moves, wedge_after
 from lodmesh.surface.groups import Groups, grouped, places
@@ -28,13 +35,6 @@ from lodmesh.surface.shell import (
     sharpest_bend,
     start_of,
     try_placing,
-)
-from lodmesh.surface.vectors import (
-    Vector,
-    onto_triangle,
-    put,
-    row,
-    wide,
 )
 
 

@@ -11,21 +11,7 @@ import numpy as np
 
 from lodmesh import threads
 from lodmesh.arrays import Floats, Ints, Longs
-from lodmesh.jit import inline, kernel, routine
-from lodmesh.surface.shell import (
-    AREA,
-    BORDER,
-    FREE,
-    LOCKED,
-    NONE,
-    Shell,
-    after,
-    before,
-    gather_fan,
-    is_seam,
-    start_of,
-)
-from lodmesh.surface.vectors import (
+from lodmesh.geometry.vectors import (
     TINY,
     Symmetric,
     Vector,
@@ -44,6 +30,20 @@ from lodmesh.surface.vectors import (
     times,
     trace,
     unit,
+)
+from lodmesh.jit import inline, kernel, routine
+from lodmesh.surface.shell import (
+    AREA,
+    BORDER,
+    FREE,
+    LOCKED,
+    NONE,
+    Shell,
+    after,
+    before,
+    gather_fan,
+    is_seam,
+    start_of,
 )
 
 SEAM_WEIGHT = 4.0  # of the plane that holds a border or seam edge, over the edge's squared length

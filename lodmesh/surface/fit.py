@@ -11,23 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lodmesh.arrays import Floats, Ints, Longs, Mask
-from lodmesh.jit import inline, kernel, routine
-from lodmesh.surface.groups import Groups, grouped, places
-from lodmesh.surface.shell import (
-    AREA,
-    FATNESS,
-    FREE,
-    LOCKED,
-    NONE,
-    Shell,
-    after,
-    before,
-    sharpest_bend,
-    start_of,
-    try_placing,
-)
-from lodmesh.surface.tree import in_chunks, nearest_faces
-from lodmesh.surface.vectors import (
+from lodmesh.geometry.vectors import (
     TINY,
     ZERO,
     Vector,
@@ -48,6 +32,22 @@ from lodmesh.surface.vectors import (
     unit,
     wide,
 )
+from lodmesh.jit import inline, kernel, routine
+from lodmesh.surface.groups import Groups, grouped, places
+from lodmesh.surface.shell import (
+    AREA,
+    FATNESS,
+    FREE,
+    LOCKED,
+    NONE,
+    Shell,
+    after,
+    before,
+    sharpest_bend,
+    start_of,
+    try_placing,
+)
+from lodmesh.surface.tree import in_chunks, nearest_faces
 
 LONGEST_WALK = 24  # faces that a sample may cross in one sweep
 LOST = 70  # times the squared distance that a third of the samples are within

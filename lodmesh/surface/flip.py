@@ -10,6 +10,7 @@
 import numpy as np
 
 from lodmesh.arrays import Floats, Ints, Mask
+from lodmesh.geometry.vectors import TINY, Vector, add, cross, dot, row, sub
 from lodmesh.jit import inline, kernel, routine
 from lodmesh.surface.fit import Targets
 from lodmesh.surface.groups import Groups, grouped
@@ -27,7 +28,6 @@ from lodmesh.surface.shell import (
     join,
     start_of,
 )
-from lodmesh.surface.vectors import TINY, Vector, add, cross, dot, row, sub
 
 FEWEST_SAMPLES = 4
 

@@ -15,9 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lodmesh.arrays import Floats, Ints, Longs, Mask
-from lodmesh.jit import inline, kernel, routine
-from lodmesh.surface.shell import NONE, after, before, join
-from lodmesh.surface.vectors import (
+from lodmesh.geometry.vectors import (
     Vector,
     cross,
     dot,
@@ -29,6 +27,8 @@ from lodmesh.surface.vectors import (
     unit,
     wide,
 )
+from lodmesh.jit import inline, kernel, routine
+from lodmesh.surface.shell import NONE, after, before, join
 from lodmesh.surface.voronoi import Cells, beside, votes
 
 # For each tier: the votes that a triangle needs, and the cosine of its sharpest bend.

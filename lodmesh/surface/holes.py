@@ -5,10 +5,7 @@ import math
 import numpy as np
 
 from lodmesh.arrays import Floats, Ints
-from lodmesh.jit import kernel, routine
-from lodmesh.surface.front import Front, attach, bend_of, can_attach, stretch
-from lodmesh.surface.shell import NONE, SHARPEST
-from lodmesh.surface.vectors import (
+from lodmesh.geometry.vectors import (
     TINY,
     ZERO,
     add,
@@ -21,6 +18,9 @@ from lodmesh.surface.vectors import (
     unit,
     wide,
 )
+from lodmesh.jit import kernel, routine
+from lodmesh.surface.front import Front, attach, bend_of, can_attach, stretch
+from lodmesh.surface.shell import NONE, SHARPEST
 
 # A loop is a sampling gap if its area over its perimeter is below this many reaches.
 GAP_WIDTH = 0.9

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from lodmesh.arrays import Floats, Ints
+from lodmesh.geometry.vectors import along, put, row, sub
 from lodmesh.goal import Errors
 from lodmesh.jit import kernel
 from lodmesh.mesh import Mesh
 from lodmesh.samples import Samples
 from lodmesh.surface.tree import nearest_faces, point_tree
-from lodmesh.surface.vectors import along, put, row, sub
 
 FEWEST_POINTS = 30_000  # at which a mesh's surface is measured; a larger mesh gets one a face
 

@@ -5,13 +5,13 @@ import numpy as np
 from lodmesh import progress
 from lodmesh.arrays import Floats, Ints, Mask
 from lodmesh.errors import InputError
+from lodmesh.geometry.vectors import TINY
 from lodmesh.surface.centres import Planes
 from lodmesh.surface.front import grow_front
 from lodmesh.surface.holes import close_holes
 from lodmesh.surface.shell import FREE, NONE, Shell, describe_faces, ends_of
 from lodmesh.surface.sides import wound_inward
 from lodmesh.surface.tree import nearest_faces
-from lodmesh.surface.vectors import TINY
 from lodmesh.surface.voronoi import restricted_cells
 from lodmesh.surface.weld import Welded, components, manifold
 

@@ -10,8 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lodmesh.arrays import Bytes, Floats, Ints, Longs, Mask
-from lodmesh.jit import inline, kernel, routine
-from lodmesh.surface.vectors import (
+from lodmesh.geometry.vectors import (
     TINY,
     Vector,
     dot,
@@ -22,6 +21,7 @@ from lodmesh.surface.vectors import (
     squared_distance,
     wide,
 )
+from lodmesh.jit import inline, kernel, routine
 
 NONE = -1
 

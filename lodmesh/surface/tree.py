@@ -7,8 +7,7 @@ import numpy as np
 
 from lodmesh import threads
 from lodmesh.arrays import Floats, Ints
-from lodmesh.jit import inline, kernel, routine
-from lodmesh.surface.vectors import (
+from lodmesh.geometry.vectors import (
     Vector,
     cross,
     dot,
@@ -21,6 +20,7 @@ from lodmesh.surface.vectors import (
     unit,
     wide,
 )
+from lodmesh.jit import inline, kernel, routine
 
 POINTS_PER_LEAF = 16
 TRIANGLES_PER_LEAF = 8

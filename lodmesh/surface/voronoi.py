@@ -11,11 +11,11 @@ from typing import NamedTuple
 import numpy as np
 
 from lodmesh.arrays import Floats, Ints, Mask
+from lodmesh.geometry.vectors import cross, dot, row, sub, unit, wide
 from lodmesh.jit import inline, kernel
 from lodmesh.surface.centres import Planes
 from lodmesh.surface.shell import NONE
 from lodmesh.surface.tree import in_chunks, nearest_points, point_tree
-from lodmesh.surface.vectors import cross, dot, row, sub, unit, wide
 
 NEIGHBOURS = 20
 REACH_RANK = 12  # a centre's reach is the distance to this neighbour: about two spacings

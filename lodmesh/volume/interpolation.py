@@ -15,6 +15,7 @@ from lodmesh import threads
 from lodmesh.arrays import Floats, Ints, Longs
 from lodmesh.errors import InputError
 from lodmesh.geometry.exact import Point
+from lodmesh.geometry.vectors import dot
 from lodmesh.goal import Errors
 from lodmesh.jit import inline, kernel, routine
 from lodmesh.mesh import Mesh
@@ -27,7 +28,6 @@ from lodmesh.volume.shapes import (
     Planes,
     blend,
     corners,
-    dot,
     soundness,
     weight_planes,
     weights_at,

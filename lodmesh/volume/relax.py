@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from lodmesh.arrays import Floats, Ints, Longs
+from lodmesh.geometry.vectors import dot
 from lodmesh.jit import inline, kernel, routine
 from lodmesh.volume.grouping import group
-from lodmesh.volume.shapes import Limits, Plane, corners, dot, point, soundness, weight_plane, wide
+from lodmesh.volume.shapes import Limits, Plane, corners, point, soundness, weight_plane, wide
 from lodmesh.volume.survey import HIGHEST, LOSS, LOWEST, Survey
 from lodmesh.volume.tetrahedra import (
     ALL_WALLS,

@@ -7,6 +7,7 @@ import numpy as np
 
 from lodmesh.arrays import Floats, Longs
 from lodmesh.geometry.exact import Point
+from lodmesh.geometry.vectors import cross, dot, sub
 from lodmesh.jit import inline, routine
 
 Corners = tuple[Point, Point, Point, Point]
@@ -42,21 +43,6 @@ def corners(points: Floats, cells: Longs, cell: int) -> Corners:
 
 
 @inline
-def minus(p: Point, q: Point) -> Point:
-    return p[0] - q[0], p[1] - q[1], p[2] - q[2]
-
-
-@inline
-def dot(u: Point, v: Point) -> float:
-    return u[0] * v[0] + u[1] * v[1] + u[2] * v[2]
-
-
-@inline
-def cross(u: Point, v: Point) -> Point:
-    return u[1] * v[2] - u[2] * v[1], u[2] * v[0] - u[0] * v[2], u[0] * v[1] - u[1] * v[0]
-
-
-@inline
 def evaluate(plane: Plane, p: Point) -> float:
     return dot(plane, p) + plane[3]
 
@@ -64,8 +50,8 @@ def evaluate(plane: Plane, p: Point) -> float:
 @inline
 def weight_plane(apex: Point, a: Point, b: Point, c: Point) -> Plane:
     """The barycentric weight of `apex`: 1 there, and 0 on the opposite face."""
-    normal = cross(minus(b, a), minus(c, a))
-    scale = 1 / dot(normal, minus(apex, a))
+    normal = cross(sub(b, a), sub(c, a))
+    scale = 1 / dot(normal, sub(apex, a))
     return normal[0] * scale, normal[1] * scale, normal[2] * scale, -dot(normal, a) * scale
 
 
@@ -97,8 +83,8 @@ def blend(cell: Corners, weights: Plane) -> float:
 def soundness(cell: Corners, limits: Limits) -> float:
     """At least 1 for a cell within the limits, and negative for an inverted one."""
     a, b, c, d = cell
-    u, v, w = minus(b, a), minus(c, a), minus(d, a)
-    r, s, t = minus(c, b), minus(d, b), minus(d, c)
+    u, v, w = sub(b, a), sub(c, a), sub(d, a)
+    r, s, t = sub(c, b), sub(d, b), sub(d, c)
     k, m, n, o = cross(v, w), cross(w, u), cross(u, v), cross(r, s)
     volume = dot(u, k)
     face = max(dot(k, k), dot(m, m), dot(n, n), dot(o, o))

@@ -3,6 +3,7 @@
 import numpy as np
 
 from lodmesh.arrays import Floats, Longs
+from lodmesh.geometry.vectors import dot, sub
 from lodmesh.jit import kernel, routine
 from lodmesh.volume.draw import Draw
 from lodmesh.volume.grouping import in_ranges
@@ -20,8 +21,6 @@ from lodmesh.volume.shapes import (
     Plane,
     blend,
     corners,
-    dot,
-    minus,
     point,
     soundness,
     weight_planes,
@@ -70,7 +69,7 @@ def _propose(
         longest = 0.0
         for chosen in EDGES:
             a, b = _ends(mesh.points, simplex_of(mesh.cells, cell, chosen))
-            longest = max(longest, dot(minus(a, b), minus(a, b)))
+            longest = max(longest, dot(sub(a, b), sub(a, b)))
         for chosen in EDGES:
             edge = simplex_of(mesh.cells, cell, chosen)
             a, b = _ends(mesh.points, edge)
@@ -79,9 +78,7 @@ def _propose(
             if len(old) == 0 or _split_soundness(mesh, old, edge, middle, limits) < 1:
                 continue
             pull, curvature, loss = _tent(mesh, draw, survey, old, edge)
-            gain = (
-                pull * pull / curvature + _PROMISE * loss * dot(minus(a, b), minus(a, b)) / longest
-            )
+            gain = pull * pull / curvature + _PROMISE * loss * dot(sub(a, b), sub(a, b)) / longest
             if gain > plan.gains[row]:
                 plan.gains[row], plan.simplices[row] = gain, chosen
                 for column in range(4):

@@ -10,6 +10,7 @@ from lodmesh.arrays import Floats
 from lodmesh.jit import inline, routine
 
 Vector = tuple[float, float, float]
+Leading = tuple[float, ...]  # only its first three entries are read
 Symmetric = tuple[Vector, Vector]  # (xx, yy, zz), (yz, zx, xy)
 
 ZERO = (0.0, 0.0, 0.0)
@@ -35,7 +36,7 @@ def add(a: Vector, b: Vector) -> Vector:
 
 
 @inline
-def sub(a: Vector, b: Vector) -> Vector:
+def sub(a: Leading, b: Leading) -> Vector:
     return a[0] - b[0], a[1] - b[1], a[2] - b[2]
 
 
@@ -50,12 +51,12 @@ def along(a: Vector, direction: Vector, amount: float) -> Vector:
 
 
 @inline
-def dot(a: Vector, b: Vector) -> float:
+def dot(a: Leading, b: Leading) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
 @inline
-def cross(a: Vector, b: Vector) -> Vector:
+def cross(a: Leading, b: Leading) -> Vector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
