@@ -6,6 +6,7 @@ sources that its cache entry is keyed on.
 
 import hashlib
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -16,19 +17,21 @@ from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 
 from lodmesh import progress
+from lodmesh.jit_linking import KernelCompiler, RoutineCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parent
 # Without the runtime, passing a tuple of arrays costs no atomic reference counts.
-_INTERNAL = {"_nrt": False, "no_cpython_wrapper": True}
+_INTERNAL = {"_nrt": False, "no_cpython_wrapper": True, "pipeline_class": RoutineCompiler}
 
 
 def kernel(function: Function) -> Function:
     """Called from Python. Cached on disk, releases the GIL, may allocate."""
-    compiled = _compile(function, nogil=True)
+    compiled = _compile(function, nogil=True, pipeline_class=KernelCompiler)
     if not numba.config.DISABLE_JIT:
-        compiled._cache = _SourceKeyedCache(function)
+        with suppress(RuntimeError):  # no writable folder: every run compiles
+            compiled._cache = _SourceKeyedCache(function)
     return cast(Function, compiled)
 
 
@@ -43,7 +46,7 @@ def inline(function: Function) -> Function:
     return cast(Function, _compile(function, forceinline=True, **_INTERNAL))
 
 
-def _compile(function: Callable[..., Any], **options: bool) -> Any:
+def _compile(function: Callable[..., Any], **options: Any) -> Any:
     return numba.njit(function, error_model="numpy", no_cfunc_wrapper=True, **options)
 
 
@@ -57,6 +60,7 @@ class _SourceKeyedCache(FunctionCache):  # type: ignore[misc]
             _digest(folder),
             _digest(_PACKAGE / "geometry"),
             _digest(Path(__file__)),
+            _digest(_PACKAGE / "jit_linking.py"),
             numba.config.BOUNDSCHECK,
         )
 
@@ -78,9 +82,15 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
     said = False
 
     def on_start(self, compilation: Any) -> None:
-        if not self.said and compilation.data["dispatcher"].__module__.startswith("lodmesh"):
+        compiled = compilation.data["dispatcher"]
+        if not self.said and compiled.__module__.startswith("lodmesh"):
             self.said = True
-            progress.say("Compiling for this machine; later runs skip this.")
+            outlook = (
+                "later runs skip this"
+                if isinstance(compiled._cache, _SourceKeyedCache)
+                else "set NUMBA_CACHE_DIR to a writable folder to keep the result"
+            )
+            progress.say(f"Compiling for this machine; {outlook}.")
 
     def on_end(self, compilation: Any) -> None:
         pass
