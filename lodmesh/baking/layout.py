@@ -10,9 +10,8 @@ from lodmesh.arrays import Array, Bytes, Floats, Ints, Longs
 from lodmesh.baking.images import nearest_known
 from lodmesh.baking.raster import EMPTY, visible_faces
 from lodmesh.baking.tangents import tangents
-from lodmesh.jit import inline, kernel
-
-Vector = tuple[float, float, float]
+from lodmesh.geometry.vectors import along, cross, dot, put, row, unit
+from lodmesh.jit import kernel
 
 # glTF's normal maps may not point below the surface.
 _LOWEST_Z = 0.05
@@ -52,6 +51,19 @@ class Layout:
         pixels[self.texels] = colors
         return pixels.take(self._nearest_shown, axis=0)
 
+    def overlaps(self, heights: Floats) -> Longs:
+        """(2, n): for each texel that several faces cover, the lowest and the highest of them."""
+        rising = heights.argsort(kind="stable")
+        lowest, highest = (
+            visible_faces(self._pixels, self.faces[order], (self.size, self.size))
+            for order in (rising, rising[::-1])
+        )
+        contested = (lowest != EMPTY) & (lowest + highest != len(rising) - 1)
+        pairs = np.array([rising[lowest[contested]], rising[::-1][highest[contested]]])
+        # A texel's centre may lie just on the edge between two faces.
+        one, other = self.faces[pairs]
+        return np.asarray(pairs[:, (one[:, :, None] == other[:, None]).sum(axis=(1, 2)) < 2])
+
     @cached_property
     def _pixels(self) -> Floats:
         u, v = self.uv.T
@@ -82,13 +94,12 @@ def _blend(
     pixels: Floats, faces: Ints, owners: Ints, texels: Longs, vectors: Floats, blended: Floats
 ) -> None:
     for index in range(len(texels)):
-        row = texels[index] // owners.shape[1]
-        column = texels[index] - row * owners.shape[1]
-        face = owners[row, column]
+        y, x = divmod(texels[index], owners.shape[1])
+        face = owners[y, x]
         i, j, k = faces[face, 0], faces[face, 1], faces[face, 2]
-        ax, ay = pixels[i, 0] - column - 0.5, pixels[i, 1] - row - 0.5
-        bx, by = pixels[j, 0] - column - 0.5, pixels[j, 1] - row - 0.5
-        cx, cy = pixels[k, 0] - column - 0.5, pixels[k, 1] - row - 0.5
+        ax, ay = pixels[i, 0] - x - 0.5, pixels[i, 1] - y - 0.5
+        bx, by = pixels[j, 0] - x - 0.5, pixels[j, 1] - y - 0.5
+        cx, cy = pixels[k, 0] - x - 0.5, pixels[k, 1] - y - 0.5
         a, b, c = bx * cy - by * cx, cx * ay - cy * ax, ax * by - ay * bx
         # Held inside the face, which may be smaller than its texel or have no area.
         sign = math.copysign(1.0, a + b + c)
@@ -103,31 +114,10 @@ def _blend(
 def _encode(normals: Floats, along_u: Floats, along_v: Floats, up: Floats, colors: Bytes) -> None:
     """Blended axes are not at right angles, so this inverts the shader's sum by Cramer's rule."""
     for index in range(len(normals)):
-        t, b, n = _unit_row(along_u, index), _unit_row(along_v, index), _unit_row(up, index)
-        wanted = _unit_row(normals, index)
-        sign = math.copysign(1.0, _volume(t, b, n))
-        x, y, z = _unit(_volume(wanted, b, n), _volume(t, wanted, n), _volume(t, b, wanted))
-        x, y, z = _unit(x * sign, y * sign, max(z * sign, _LOWEST_Z))
-        colors[index, 0] = x * 127.5 + 128
-        colors[index, 1] = y * 127.5 + 128
-        colors[index, 2] = z * 127.5 + 128
-
-
-@inline
-def _unit(x: float, y: float, z: float) -> Vector:
-    scale = 1 / math.sqrt(x * x + y * y + z * z + 1e-300)
-    return x * scale, y * scale, z * scale
-
-
-@inline
-def _unit_row(vectors: Floats, row: int) -> Vector:
-    return _unit(vectors[row, 0], vectors[row, 1], vectors[row, 2])
-
-
-@inline
-def _volume(a: Vector, b: Vector, c: Vector) -> float:
-    return (
-        a[0] * (b[1] * c[2] - b[2] * c[1])
-        + a[1] * (b[2] * c[0] - b[0] * c[2])
-        + a[2] * (b[0] * c[1] - b[1] * c[0])
-    )
+        t, b, n = unit(row(along_u, index)), unit(row(along_v, index)), unit(row(up, index))
+        wanted, sign = row(normals, index), math.copysign(1.0, dot(t, cross(b, n)))
+        x, y, z = unit(
+            (dot(wanted, cross(b, n)), dot(wanted, cross(n, t)), dot(wanted, cross(t, b)))
+        )
+        direction = unit((x * sign, y * sign, max(z * sign, _LOWEST_Z)))
+        put(colors, index, along((128.0, 128.0, 128.0), direction, 127.5))

@@ -85,14 +85,15 @@ def _encode_slopes(layout: Layout, slopes: Array, texels: Longs) -> Bytes:
 
 
 def _surface(levels: Sequence[Mesh], samples: Samples, size: int) -> Iterator[Mesh]:
-    from lodmesh.baking.atlas import Scan, unwrap
+    from lodmesh.baking.atlas import unwrap
+    from lodmesh.baking.scan import Scan
 
     scan = Scan(samples, levels[0], size)
     for level in levels:
         layout = unwrap(level, size)
-        normals, colors = zip(*run_all(partial(scan.bake, layout), _tasks(layout)), strict=True)
-        color_map = None if scan.colors is None else _texture(layout.image(np.concatenate(colors)))
-        yield _dressed(level, layout, color_map, _texture(layout.image(np.concatenate(normals))))
+        normals, colors = scan.bake(layout)
+        color_map = None if samples.colors is None else _texture(layout.image(colors))
+        yield _dressed(level, layout, color_map, _texture(layout.image(normals)))
 
 
 def _tasks(layout: Layout) -> list[Longs]:

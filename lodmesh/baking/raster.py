@@ -5,13 +5,12 @@ import math
 import numpy as np
 
 from lodmesh.arrays import Array, Floats, Ints
+from lodmesh.geometry.vectors import Vector, row
 from lodmesh.jit import inline, kernel, routine
 
 EMPTY = -1
 # A pixel centre this close to a shared edge belongs to both triangles, so rounding opens no crack.
 _SLACK = 1e-7
-
-Point = tuple[float, float, float]
 
 
 def visible_faces(points: Floats, faces: Ints, shape: tuple[int, int]) -> Ints:
@@ -33,9 +32,9 @@ def visible_faces(points: Floats, faces: Ints, shape: tuple[int, int]) -> Ints:
 @kernel
 def _draw(points: Floats, faces: Ints, owners: Ints, nearness: Array) -> None:
     for face in range(len(faces)):
-        a = _point(points, faces[face, 0])
-        b = _point(points, faces[face, 1])
-        c = _point(points, faces[face, 2])
+        a = row(points, faces[face, 0])
+        b = row(points, faces[face, 1])
+        c = row(points, faces[face, 2])
         if a[1] > b[1]:
             a, b = b, a
         if b[1] > c[1]:
@@ -46,32 +45,27 @@ def _draw(points: Floats, faces: Ints, owners: Ints, nearness: Array) -> None:
 
 
 @routine
-def _fill(top: Point, mid: Point, low: Point, face: int, owners: Ints, nearness: Array) -> None:
+def _fill(top: Vector, mid: Vector, low: Vector, face: int, owners: Ints, nearness: Array) -> None:
     area = (mid[0] - top[0]) * (low[1] - top[1]) - (mid[1] - top[1]) * (low[0] - top[0])
     if area == 0:
         return
     slope = ((mid[2] - top[2]) * (low[1] - top[1]) - (low[2] - top[2]) * (mid[1] - top[1])) / area
-    first_row, end_row = _centres_within(top[1], low[1], owners.shape[0])
-    for row in range(first_row, end_row):
-        y = row + 0.5
+    first_line, end_line = _centres_within(top[1], low[1], owners.shape[0])
+    for line in range(first_line, end_line):
+        y = line + 0.5
         x, z = _crossing(top, low, y)
         upper = y < mid[1] or mid[1] == low[1]
         other = _crossing(top, mid, y)[0] if upper else _crossing(mid, low, y)[0]
         first, end = _centres_within(min(x, other), max(x, other), owners.shape[1])
         for column in range(first, end):
             here = z + slope * (column + 0.5 - x)
-            if here > nearness[row, column]:
-                nearness[row, column] = here
-                owners[row, column] = face
+            if here > nearness[line, column]:
+                nearness[line, column] = here
+                owners[line, column] = face
 
 
 @inline
-def _point(points: Floats, index: int) -> Point:
-    return points[index, 0], points[index, 1], points[index, 2]
-
-
-@inline
-def _crossing(a: Point, b: Point, y: float) -> tuple[float, float]:
+def _crossing(a: Vector, b: Vector, y: float) -> tuple[float, float]:
     along = (y - a[1]) / (b[1] - a[1]) if y > a[1] else 0.0
     along = min(along, 1.0)
     return a[0] + along * (b[0] - a[0]), a[2] + along * (b[2] - a[2])

@@ -248,3 +248,39 @@ FAR_PHOTO = Orthophoto(np.zeros((4, 4, 3), np.uint8), np.eye(2, 3))
 def test_refusals(level, options, message):
     with pytest.raises(InputError, match=message):
         textured([level], **{"samples": scattered(50), "size": 32} | options)
+
+
+def screw(turns):
+    angle, radius = np.meshgrid(np.linspace(0, 2 * np.pi * turns, 40 * turns), [1, 1.5, 2])
+    flat = np.column_stack([angle.ravel(), radius.ravel()])
+    points = np.dstack([radius * np.cos(angle), radius * np.sin(angle), angle / 20])
+    return Mesh("surface", points.reshape(-1, 3), Delaunay(flat).simplices)
+
+
+def crumpled():
+    sphere = ball(4)
+    shaken = sphere.vertices + np.random.default_rng(0).normal(0, 0.015, sphere.vertices.shape)
+    return replace(sphere, vertices=shaken)
+
+
+@pytest.mark.parametrize("level", [ball(2), screw(5), crumpled()], ids=["ball", "screw", "noisy"])
+def test_faces_neither_share_texels_nor_starve(level):
+    uv = textured([level], Samples(level.vertices), size=256)[0].uv
+    corners = np.pad(uv, ((0, 0), (0, 0), (0, 1)))
+    spots = np.random.default_rng(0).random((2000, 1, 1, 2))
+    edges, offsets = np.roll(uv, -1, axis=1) - uv, spots - uv
+    sides = np.sign(edges[..., 0] * offsets[..., 1] - edges[..., 1] * offsets[..., 0])
+    covers = (np.abs(sides.sum(axis=2)) == 3).sum(axis=1)
+    assert covers.max() == 1
+    assert covers.mean() > 0.3
+    density = trimesh.triangles.area(corners) / trimesh.triangles.area(level.vertices[level.faces])
+    assert density.min() > 0.3 * np.median(density)
+
+
+def test_a_face_with_no_area_is_not_stretched_across_the_atlas():
+    points = np.array([[0.0, 0, 0], [2, 0, 0], [0, 2, 0], [1, 0, 0]])
+    level = Mesh("surface", points, np.array([[0, 1, 2], [1, 0, 3]]))
+    uv = textured([level], Samples(points), size=64)[0].uv
+    areas = trimesh.triangles.area(np.pad(uv, ((0, 0), (0, 0), (0, 1))))
+    assert areas[0] > 0.2
+    assert areas[1] < 1e-6
