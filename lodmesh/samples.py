@@ -27,10 +27,15 @@ class Grid:
     def valid(self) -> Mask:
         return np.asarray(np.isfinite(self.data))
 
+    def count(self) -> int:
+        """Of the valid cells."""
+        return (
+            int(np.count_nonzero(self.valid())) if self.data.dtype.kind == "f" else self.data.size
+        )
+
     def values(self) -> Array:
         """The valid cells' data in C order: a view, unless there are voids."""
-        valid = self.valid()
-        return self.data.reshape(-1) if valid.all() else self.data[valid]
+        return self.data.reshape(-1) if self.count() == self.data.size else self.data[self.valid()]
 
     def points(self) -> Floats:
         """The valid cells in C order: (x, y, height) of a raster, (x, y, z) of a volume."""
@@ -73,7 +78,7 @@ class Samples:
         return self.frame.crs
 
     def __len__(self) -> int:
-        return len(self.points) if self.grid is None else int(np.count_nonzero(self.grid.valid()))
+        return len(self.points) if self.grid is None else self.grid.count()
 
     def select(self, keep: Mask, reason: str) -> "Samples":
         """The samples marked in `keep`, without faces; the rest are counted under `reason`."""
@@ -81,7 +86,7 @@ class Samples:
         if not dropped:
             return self
         arrays = {name: getattr(self, name) for name in _PER_SAMPLE}
-        changes = {name: array[keep] for name, array in arrays.items() if array is not None}
+        changes = {name: a.compress(keep, axis=0) for name, a in arrays.items() if a is not None}
         if self.grid is not None:
             kept = self.grid.valid()
             kept[kept] = keep

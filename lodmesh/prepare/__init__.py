@@ -33,6 +33,6 @@ def prepare(samples: Samples, options: Options) -> tuple[Kind, Samples, Mask]:
             drop_strays(selection)
         drop_false_heights(selection, options.keep_outliers)
     selection.samples = in_output_frame(selection.samples, options.to_crs)
-    if kind == "terrain":
-        lidar.keep_top_surface(selection, options.classes)
+    if kind == "terrain" and (size := lidar.top_cell_size(selection.samples, options.classes)):
+        lidar.keep_highest(selection, size)
     return kind, selection.samples, selection.used

@@ -22,7 +22,7 @@ STRIP_POINTS = 30_000
 
 def keep_classes(selection: Selection, asked: Classes, kind: Kind) -> None:
     """Drop withheld points, noise, and the classes that are not wanted."""
-    wanted = _listed(asked)
+    wanted = listed_classes(asked)
     if selection.samples.withheld is not None:
         selection.keep(~selection.samples.withheld, "withheld")
     classes = selection.samples.classes
@@ -44,7 +44,7 @@ def keep_classes(selection: Selection, asked: Classes, kind: Kind) -> None:
     selection.keep(chosen[classes], "class")
 
 
-def _listed(asked: Classes) -> list[int]:
+def listed_classes(asked: Classes) -> list[int]:
     if asked is None or _is_all(asked):
         return []
     codes = np.ravel(asked).tolist()
@@ -57,15 +57,20 @@ def _is_all(asked: Classes) -> bool:
     return isinstance(asked, str) and asked == "all"
 
 
-def keep_top_surface(selection: Selection, asked: Classes) -> None:
+def top_cell_size(samples: Samples, asked: Classes) -> float:
+    """The size of the cells of a top surface, or 0 if the samples need none."""
+    is_layered = samples.grid is None and (
+        _is_all(asked) or (asked is None and _is_canopy(samples))
+    )
+    return _cell_size(samples.points) if is_layered else 0.0
+
+
+def keep_highest(selection: Selection, size: float) -> None:
     """Of returns that lie above one another, keep the highest in each cell."""
     samples = selection.samples
-    if samples.grid is not None or not (_is_all(asked) or (asked is None and _is_canopy(samples))):
-        return
-    if size := _cell_size(samples.points):
-        selection.keep(_highest(samples.points, size), "below the top surface")
-        unit = f" {samples.frame.units}" if samples.frame.units else ""
-        selection.note(f"Top surface: the highest return in each cell of {size:g}{unit}.")
+    selection.keep(_highest(samples.points, size), "below the top surface")
+    unit = f" {samples.frame.units}" if samples.frame.units else ""
+    selection.note(f"Top surface: the highest return in each cell of {size:g}{unit}.")
 
 
 def _is_canopy(samples: Samples) -> bool:

@@ -5,6 +5,7 @@ samples that stand out from their cell are compared with their neighbours.
 """
 
 from collections.abc import Iterator
+from itertools import product
 
 import numpy as np
 
@@ -23,10 +24,15 @@ HUGE = 1e30
 NEIGHBOURS = 24
 TRIMMED = 3  # at each end of the neighbours' heights, since wild returns come in company
 RANGES_BEYOND = 10
+# In a forest the range is a tree's height, so there fewer ranges and some spacings are enough.
+FEWER_RANGES, SPACINGS_BEYOND = 3, 200
 PROBES = 8192
 BAND_ROWS = 64
 POINTS_PER_CELL = 128
 BATCH = 65_536
+# A height that this many of the points around it share is that of a layer, such as a canopy.
+COMPANY_SHARE, LEAST_COMPANY = 1 / 64, 12
+STEPS = 16  # into which the threshold is cut, to compare heights as whole numbers
 
 
 def drop_false_heights(selection: Selection, keep_outliers: bool) -> None:
@@ -37,7 +43,7 @@ def drop_false_heights(selection: Selection, keep_outliers: bool) -> None:
     if keep_outliers:
         return
     wild = [
-        suspects[_is_wild(rises, distances, survey.threshold)]
+        suspects[_is_wild(rises, distances, survey)]
         for suspects, rises, distances in survey.suspects()
     ]
     if count := sum(map(len, wild)):
@@ -46,7 +52,7 @@ def drop_false_heights(selection: Selection, keep_outliers: bool) -> None:
 
 
 def _heights(samples: Samples) -> Array:
-    return samples.points[:, 2] if samples.grid is None else samples.grid.data[samples.grid.valid()]
+    return samples.points[:, 2] if samples.grid is None else samples.grid.values()
 
 
 def _unmarked(heights: Array) -> Mask:
@@ -70,7 +76,7 @@ def _threshold(heights: Array, spacing: float) -> float:
     return max(min(span, max(span / 20, 50 * spacing)), 2 * spacing)
 
 
-def _is_wild(rises: Floats, distances: Floats, threshold: float) -> Mask:
+def _is_wild(rises: Floats, distances: Floats, survey: "Survey") -> Mask:
     """For each row of neighbours' heights above a suspect (NaN for none): is the suspect wild?
 
     `distances` are those to the nearest neighbours: a far sample may well be at another height.
@@ -79,11 +85,15 @@ def _is_wild(rises: Floats, distances: Floats, threshold: float) -> Mask:
     counts = np.isfinite(rises).sum(axis=1)
     trim, rows = counts * TRIMMED // NEIGHBOURS, np.arange(len(rises))
     low, high = rises[rows, trim], rises[rows, counts - 1 - trim]
-    limit = np.maximum(RANGES_BEYOND * (high - low), np.maximum(distances, threshold))
+    spread = high - low
+    limit = np.minimum(
+        RANGES_BEYOND * spread, FEWER_RANGES * spread + SPACINGS_BEYOND * survey.spacing
+    )
+    limit = np.maximum(limit, np.maximum(distances, survey.threshold))
     return np.asarray((np.maximum(low, -high) > limit) & (counts >= 3))
 
 
-def _survey(samples: Samples) -> "_RasterSurvey | _PointSurvey":
+def _survey(samples: Samples) -> "Survey":
     stretch = height_units_per_unit(samples.frame)
     if samples.grid is not None:
         return _RasterSurvey(samples.grid, stretch)
@@ -111,10 +121,9 @@ class _RasterSurvey:
         steep = _spread(np.fmax, high, 1) - _spread(np.fmin, low, 1) > self.threshold
         window = np.delete(np.indices((5, 5)).reshape(2, -1), 12, axis=1)
         for band in np.flatnonzero(steep.any(axis=1)):
-            top = self.tops[band]
-            rows = data[max(top - 2, 0) : top + BAND_ROWS + 2].astype(np.float32)
-            margins = (max(2 - top, 0), max(min(top + BAND_ROWS, len(data)) + 2 - len(data), 0))
-            padded = np.pad(rows, (margins, (2, 2)), constant_values=np.nan)
+            top, columns = self.tops[band], np.flatnonzero(steep[band])
+            left, right = columns[0], columns[-1] + 1
+            padded = _framed(data, (top, min(top + BAND_ROWS, len(data))), (left, right))
             centre = padded[2:-2, 2:-2]
             # A wild cell has too few companions to be level with all four of its sides.
             level = np.ones(centre.shape, bool)
@@ -125,9 +134,9 @@ class _RasterSurvey:
                 padded[2:-2, 3:-1],
             ):
                 level &= np.abs(side - centre) <= self.threshold
-            row, column = np.nonzero(~level & steep[band] & np.isfinite(centre))
+            row, column = np.nonzero(~level & steep[band, left:right] & np.isfinite(centre))
             around = padded[row[:, None] + window[0], column[:, None] + window[1]]
-            cells = (top + row) * data.shape[1] + column
+            cells = (top + row) * data.shape[1] + left + column
             yield cells, around - centre[row, column, None], np.array(self.spacing)
 
     def without(self, cells: Longs) -> Mask:
@@ -151,7 +160,9 @@ class _PointSurvey:
         _tally(self.points, self.corner, self.scale, table, self.cells)
         self.low, self.high, self.total, self.count = table.transpose(2, 0, 1)
         self.extremes = self.low.min(), self.high.max()
-        self.threshold = _threshold(some[:, 2], (size.prod() / len(points)) ** 0.5 * stretch)
+        self.middle = np.median(some[:, 2])
+        self.spacing = (size.prod() / len(points)) ** 0.5 * stretch
+        self.threshold = _threshold(some[:, 2], self.spacing)
 
     def suspects(self) -> Iterator[tuple[Longs, Floats, Floats]]:
         """Batches of point indices, with the arguments of `_is_wild`."""
@@ -160,8 +171,11 @@ class _PointSurvey:
         steep = np.maximum(self.high - mean, mean - self.low) > reach
         if not steep.any() or len(heights) <= 2 * NEIGHBOURS:
             return
-        near = np.flatnonzero(_block(np.logical_or, steep).reshape(-1)[self.cells])
+        near = np.flatnonzero(self._around(np.flatnonzero(steep))[self.cells])
         off = near[np.abs(heights[near] - mean.reshape(-1)[self.cells[near]]) > reach]
+        if not len(off := self._lonely(off, near)):
+            return
+        near = np.flatnonzero(self._around(self.cells[off])[self.cells])
         if len(near) <= NEIGHBOURS:
             near = np.arange(len(heights))
         for batch, distances, found in _nearest(self.points[near, :2], self.points[off, :2]):
@@ -170,10 +184,39 @@ class _PointSurvey:
             rises = np.where(itself, np.nan, heights[neighbours] - heights[suspects, None])
             yield suspects, rises, np.where(itself, np.inf, distances).min(axis=1) * self.stretch
 
+    def _around(self, cells: Array) -> Mask:
+        """For each cell, whether it is one of `cells` or touches one."""
+        marked = np.zeros((self.side, self.side), bool)
+        marked.flat[cells] = True
+        return _block(np.logical_or, marked).reshape(-1)
+
+    def _lonely(self, suspects: Longs, near: Longs) -> Longs:
+        """Those with too few points at about their height, in their cell and the eight around."""
+        levels, own = np.sort(self._levels(near)), self._levels(suspects)
+        order = np.argsort(own)
+        suspects, own = suspects[order], own[order]
+        wanted = np.maximum(COMPANY_SHARE * _block(np.add, self.count), LEAST_COMPANY)
+        wanted = wanted.reshape(-1)[self.cells[suspects]]
+        for row, column in product((0, -1, 1), repeat=2):
+            beside = own + ((row * (self.side + 1) + column) << 32)
+            wanted -= levels.searchsorted(beside + STEPS // 2, "right")
+            wanted += levels.searchsorted(beside - STEPS // 2)
+            suspects, own, wanted = (array[wanted > 0] for array in (suspects, own, wanted))
+        return suspects
+
+    def _levels(self, indices: Longs) -> Longs:
+        """Keys that sort by cell, then by height. A spare cell parts the rows of the table."""
+        cells = self.cells[indices].astype(np.int64)
+        steps = (self.points[indices, 2] - self.middle) * (STEPS / (self.threshold or 1))
+        return ((cells + cells // self.side) << 32) + steps.clip(-1e9, 1e9).astype(np.int64)
+
     def without(self, indices: Longs) -> Mask:
         keep = np.ones(len(self.points), bool)
         keep[indices] = False
         return keep
+
+
+Survey = _RasterSurvey | _PointSurvey
 
 
 @kernel
@@ -188,6 +231,16 @@ def _tally(points: Floats, corner: Floats, scale: Floats, table: Floats, cells: 
         table[row, column, 2] += height
         table[row, column, 3] += 1.0
         cells[index] = row * len(table) + column
+
+
+def _framed(data: Array, *spans: tuple[int, int]) -> Array:
+    """These rows and columns and two more on each side, which are NaN beyond the raster."""
+    window = tuple(slice(max(start - 2, 0), end + 2) for start, end in spans)
+    margins = [
+        (max(2 - start, 0), max(end + 2 - size, 0))
+        for (start, end), size in zip(spans, data.shape, strict=True)
+    ]
+    return np.pad(data[window].astype(np.float32), margins, constant_values=np.nan)
 
 
 def _spread(combine: np.ufunc, table: Array, axis: int) -> Array:

@@ -93,6 +93,21 @@ def test_a_forest_gives_its_top_and_bare_ground_stays_whole():
     assert sorted(kept.points[:, 2]) == sorted(tops.values())
 
 
+def test_lone_tree_tops_stay_while_a_bird_goes(data):
+    samples = read(data / "lidar/bcts_1.laz")
+    assert "outlier" not in prepare(samples, Options(classes="all"))[1].left_out
+    samples.points[::1000, 2] += 200
+    _, kept, _ = prepare(samples, Options(classes="all"))
+    assert kept.left_out["outlier"] == 532 and kept.points[:, 2].max() < 360
+
+
+def test_a_sparse_layer_stays_while_what_is_far_above_it_goes():
+    points = hills(relief=0)
+    points[::20, 2] = np.random.default_rng(1).uniform(15, 20, 2000)
+    points[1::1000, 2] = 400
+    assert np.array_equal(prepared(points, kind="terrain")[2], points[:, 2] < 400)
+
+
 def test_steep_bare_ground_is_no_canopy():
     i, j = np.indices((30, 30)).reshape(2, -1)
     assert prepared(np.column_stack([i / 10, j / 10, 3 * np.sin(i / 4) * np.cos(j / 3)]) + UTM)[

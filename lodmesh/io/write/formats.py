@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from importlib import import_module
-from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
 
 from lodmesh.errors import InputError
+from lodmesh.extras import require_extra
 from lodmesh.io.write.asset import Asset
 from lodmesh.io.write.options import WriteOptions, flag
 from lodmesh.samples import Kind
@@ -63,8 +63,8 @@ def format_of(path: Path, options: WriteOptions) -> Format:
     chosen = FORMATS[suffix]
     if unused := options.given() - _ANYWHERE - chosen.options:
         raise InputError(f"{flag(min(unused))} does not apply to {suffix} files")
-    if chosen is _USD and find_spec("pxr") is None:
-        raise InputError("writing USD needs the usd extra: pip install usd-core")
+    if chosen is _USD:
+        require_extra("usd", "writing USD")
     return chosen
 
 

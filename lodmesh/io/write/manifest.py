@@ -61,6 +61,11 @@ def manifest(
     }
 
 
+def switch_distance(error: float, pixel_error: float) -> float:
+    """From how far an error looks smaller than `pixel_error`."""
+    return error * VIEWPORT_HEIGHT / (2 * pixel_error * _TANGENT)
+
+
 def _distances(
     levels: list[Mesh],
     entries: list[dict[str, Any]],
@@ -68,7 +73,7 @@ def _distances(
     pixel_error: float,
     radius: float,
 ) -> list[float]:
-    """From how far each level's error looks smaller than `pixel_error`, in the file's units."""
+    """Each level's switch distance, in the file's units."""
     to_file = placement.scale[0] * (
         height_scale(placement.frame) if placement.kind == "terrain" else 1
     )
@@ -77,7 +82,7 @@ def _distances(
         error = entry["max_error"]
         if error is None:
             error = (entries[0]["max_error"] or 0.0) + _departure(mesh, levels[0])
-        distance = error * to_file * VIEWPORT_HEIGHT / (2 * pixel_error * _TANGENT)
+        distance = switch_distance(error * to_file, pixel_error)
         distances.append(max(distance, distances[-1] * _LEAST_STEP, radius * 1e-3))
     return distances
 
