@@ -3,7 +3,6 @@
 import re
 from dataclasses import replace
 from itertools import pairwise
-from pathlib import Path
 
 import numpy as np
 
@@ -35,18 +34,7 @@ _ID = re.compile(r"(point|pt|p|object|f|row)?(id|no|nr|num|number)?|index|unname
 _ASK = "say which is which with --columns, such as --columns id,y,x,z"
 
 
-def read_asc(path: Path, options: ReadOptions) -> Samples:
-    """The suffix of both ASCII grids and lists of points."""
-    with path.open("rb") as file:
-        if not re.match(rb"(?i)\s*(ncols|nrows|[xy]llc|cellsize|north:)", file.read(64)):
-            return read_points(path, options)
-    from lodmesh.io.read.raster import read_raster
-
-    return read_raster(path, options)
-
-
-def read_points(path: Path, options: ReadOptions) -> Samples:
-    parser = Parser.of(path, options)
+def points_of(parser: Parser, options: ReadOptions) -> Samples:
     layout = parser.layout
     names = layout.names or [""] * len(layout.numeric)
     value = {} if options.value is None else {"value": _column(options.value, names)}
@@ -56,7 +44,6 @@ def read_points(path: Path, options: ReadOptions) -> Samples:
         roles = _named(layout, value) if layout.names else _unnamed(layout, value)
     roles |= value
     fields = dict(zip(roles, _numbers(parser, roles), strict=True))
-    del parser
     if "weight" in fields and (fields["weight"] <= 0).any():
         raise InputError("weights must be positive; --columns can leave the column out")
     void = fields["z"] == options.nodata if options.nodata is not None else None

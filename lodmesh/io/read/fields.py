@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,11 @@ import numpy as np
 from lodmesh.arrays import Array, Bytes, Floats, Mask
 from lodmesh.errors import InputError
 from lodmesh.frame import Frame
+from lodmesh.io.read.guards import require_whole
 from lodmesh.io.read.options import ReadOptions
+from lodmesh.prepare.probe import probe
 from lodmesh.samples import Grid, Samples
+from lodmesh.threads import run_all
 
 _NORMALS = (("nx", "ny", "nz"), ("normal_x", "normal_y", "normal_z"))
 _COLORS = (
@@ -18,7 +22,23 @@ _COLORS = (
     ("r", "g", "b"),
     ("diffuse_red", "diffuse_green", "diffuse_blue"),
 )
+_IDLE_ALPHAS = (0, 1, 255, 65535)  # opaque, or never filled in
 _BLOCK = 16_384  # rows that stay in the cache while their columns are filled
+_PIECE = 4 << 20  # bytes that one thread reads
+_ORDINARY_SLOPE = 0.2
+
+
+def content_of(path: Path, offset: int) -> Bytes:
+    """The file's bytes from `offset` on. Threads share the work of filling fresh memory."""
+    content = np.empty(path.stat().st_size - offset, np.uint8)
+
+    def fill(start: int) -> int:
+        with path.open("rb") as file:
+            file.seek(offset + start)
+            return file.readinto(content[start : start + _PIECE].data)
+
+    require_whole(sum(run_all(fill, range(0, len(content), _PIECE))), len(content), "bytes")
+    return content
 
 
 def stacked(columns: Sequence[Array], dtype: Any = np.float64) -> Array:
@@ -31,7 +51,11 @@ def stacked(columns: Sequence[Array], dtype: Any = np.float64) -> Array:
 
 
 def from_fields(fields: Mapping[str, Array], options: ReadOptions, **more: Any) -> Samples:
-    """Samples from per-point fields with the usual names, in any letter case."""
+    return finite(samples_of(fields, options, **more))
+
+
+def samples_of(fields: Mapping[str, Array], options: ReadOptions, **more: Any) -> Samples:
+    """Samples, not yet checked, from per-point fields with the usual names in any letter case."""
     fields = {name.lower(): field for name, field in fields.items()}
 
     def group(*choices: tuple[str, ...]) -> list[Array]:
@@ -48,7 +72,7 @@ def from_fields(fields: Mapping[str, Array], options: ReadOptions, **more: Any) 
     if options.value is not None:
         more["values"] = fields[chosen_field(list(fields), options.value.lower())].astype(float)
         more["kind"] = "volume"
-    return finite(Samples(stacked(position), **more))
+    return Samples(stacked(position), **more)
 
 
 def chosen_field(names: list[str], wanted: str | None) -> str:
@@ -67,13 +91,8 @@ def as_colors(channels: Array) -> Bytes | None:
         channels = np.nan_to_num(channels, posinf=0, neginf=0).clip(min=0)
     if not channels.size or not (top := channels[:, :3].max()):
         return None
-    if channels.shape[1] == 4 and channels[:, 3].min() == channels[:, 3].max() in (
-        0,
-        1,
-        255,
-        65535,
-    ):
-        channels = channels[:, :3]  # opaque, or an alpha that was never filled in
+    if channels.shape[1] == 4 and channels[:, 3].min() == channels[:, 3].max() in _IDLE_ALPHAS:
+        channels = channels[:, :3]
     if top > 255:
         channels = np.minimum(channels, 65535).astype(np.uint16, copy=False) >> 8
     elif channels.dtype.kind == "f":
@@ -90,8 +109,8 @@ def finite(samples: Samples) -> Samples:
         samples = replace(samples, normals=None)
     if faces is not None and not faces.size:
         samples, faces = replace(samples, faces=None, uv=None, face_parts=None, parts=()), None
-    if faces is not None and not 0 <= faces.min() <= faces.max() < len(points):
-        raise InputError("a face uses a vertex that does not exist")
+    if faces is not None:
+        require_vertices(faces, len(points))
     if samples.uv is not None and not _all_finite(samples.uv):
         raise InputError("a texture coordinate is not a finite number")
     checked = [array for array in (points, samples.values, samples.weights) if array is not None]
@@ -101,6 +120,12 @@ def finite(samples: Samples) -> Samples:
     for column in (*points.T[1:], *checked[1:]):
         keep &= np.isfinite(column)
     return _with_faces(samples.select(keep, "not finite"), samples, keep)
+
+
+def require_vertices(indices: Array, count: int) -> None:
+    """One pass serves for both ends: as unsigned numbers, negative indices are the largest."""
+    if indices.size and indices.view(indices.dtype.str.replace("i", "u")).max() >= count:
+        raise InputError("a face uses a vertex that does not exist")
 
 
 def _all_finite(array: Floats) -> bool:
@@ -128,6 +153,15 @@ def lattice_values(data: Array) -> Array:
     return np.require(data, np.float32 if odd else data.dtype.newbyteorder("="), ["C", "W"])
 
 
+def plausible_cell_size(heights: Array) -> float:
+    """The least of 1, 2, 5, 10... at which the median slope, level ground aside, is ordinary."""
+    steps = np.abs(np.diff(probe(heights, 64).astype(float)))
+    steps = steps[np.isfinite(steps) & (steps > 0)]
+    least = max(float(np.median(steps)) / _ORDINARY_SLOPE, 1.0) if steps.size else 1.0
+    decade = 10.0 ** int(np.log10(least))
+    return next(digit * decade for digit in (1, 2, 5, 10) if digit * decade >= least)
+
+
 def volume_of(data: Array, affine: Floats, units: str | None = None) -> Samples:
     """A volume from data[i, j, k] and the matrix that takes (i, j, k, 1) to a position."""
     if not np.isfinite(affine).all() or not np.linalg.det(affine[:3, :3]):
@@ -135,7 +169,7 @@ def volume_of(data: Array, affine: Floats, units: str | None = None) -> Samples:
     if data.flags.f_contiguous:  # as most formats store it; turning the axes saves a copy
         data, affine = data.T, affine[:, [2, 1, 0, 3]]
     grid = Grid(lattice_values(data), np.ascontiguousarray(affine[:3], float))
-    voids = data.size - int(np.count_nonzero(grid.valid())) if data.dtype.kind == "f" else 0
+    voids = data.size - grid.count()
     left_out = {"not finite": voids} if voids else {}
     return Samples(grid=grid, frame=Frame(units=units), kind="volume", left_out=left_out)
 

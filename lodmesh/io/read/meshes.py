@@ -2,6 +2,7 @@
 
 import io
 import re
+from codecs import BOM_UTF16_LE
 from pathlib import Path
 
 import numpy as np
@@ -24,11 +25,11 @@ def read_stl(path: Path, options: ReadOptions) -> Samples:
         head = file.read(512)
         file.seek(0)
         promised = int.from_bytes(head[80:84], "little")
-        if size == 84 + 50 * promised or b"\0" in head:
+        if size == 84 + 50 * promised or (b"\0" in head and not head.startswith(BOM_UTF16_LE)):
             require_whole(size, 84 + 50 * promised, "bytes")
             loaded = stl.load_stl_binary(file)
         else:
-            text = file.read().lower()
+            text = utf8(file.read()).lower().replace(b",", b".")
             promised = text.count(b"endfacet")
             if b"endsolid" not in text[-1024:].rpartition(b"endfacet")[2]:
                 raise InputError("the file is truncated, or is not an STL file")
@@ -41,7 +42,7 @@ def read_stl(path: Path, options: ReadOptions) -> Samples:
 
 def read_off(path: Path, options: ReadOptions) -> Samples:
     require_memory(path.stat().st_size // 10)
-    text = re.sub(rb"#.*", b"", utf8(path.read_bytes()))
+    text = re.sub(rb"#.*", b"", utf8(path.read_bytes())).upper().replace(b",", b".")
     header = re.match(rb"\s*(ST)?(C)?(N)?OFF\s*(\d+)\s+(\d+).*", text)
     if not header:
         raise InputError("this is not a 3D OFF file in text")

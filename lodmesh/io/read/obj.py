@@ -13,7 +13,7 @@ from lodmesh.io.read.fields import as_colors, finite
 from lodmesh.io.read.guards import require_memory
 from lodmesh.io.read.options import ReadOptions
 from lodmesh.io.read.polygons import triangulated
-from lodmesh.io.read.text import utf8
+from lodmesh.io.read.text import numbers_in, utf8
 from lodmesh.io.read.textures import Companions, web_image
 from lodmesh.parts import Material, Part, Texture
 from lodmesh.samples import Samples
@@ -69,7 +69,7 @@ def _numbers(text: bytes, keyword: bytes) -> Floats:
         raise InputError(f"a {keyword.decode()!r} line has fewer than three numbers")
     require_memory(len(lines), 8 * int(sizes.max()))
     rows = np.full((len(lines), sizes.max()), np.nan)
-    rows[np.arange(rows.shape[1]) < sizes[:, None]] = np.fromstring(b" ".join(lines), sep=" ")
+    rows[np.arange(rows.shape[1]) < sizes[:, None]] = numbers_in(lines)
     return rows
 
 
@@ -133,16 +133,18 @@ def _library(files: Companions, text: bytes) -> dict[str, dict[str, str]]:
             ):
                 if keyword == "newmtl":
                     statements = library[rest.strip()] = {}
-                statements[keyword.lower()] = rest.strip()
+                statements[keyword.lower()] = rest.removeprefix("-halo").strip()
     return library
 
 
 def _material(name: str, statements: dict[str, str], files: Companions) -> Material:
-    def color(keyword: str) -> list[float]:
-        channels = np.resize(np.array(statements[keyword].split()[:3], float), 3)
-        return [float(channel) for channel in linear_of(channels.clip(0, 1))]
+    def shares(keyword: str, default: str = "0") -> Floats:
+        return numbers_in([statements.get(keyword, default).partition("#")[0].encode()]).clip(0, 1)
 
-    surface: dict[str, Any] = {"metallicFactor": float(statements.get("pm", 0))}
+    def color(keyword: str) -> list[float]:
+        return [float(channel) for channel in linear_of(np.resize(shares(keyword), 3))]
+
+    surface: dict[str, Any] = {"metallicFactor": float(shares("pm")[0])}
     gltf: dict[str, Any] = {"name": name, "pbrMetallicRoughness": surface}
     textures: list[Texture] = []
     for keyword, owner, slot in (
@@ -154,12 +156,12 @@ def _material(name: str, statements: dict[str, str], files: Companions) -> Mater
             owner[slot] = {"index": len(textures)}
             textures.append(Texture(web_image(image)))
     if "pr" in statements:
-        surface["roughnessFactor"] = float(statements["pr"])
-    if "ke" in statements and any(color("ke")):
+        surface["roughnessFactor"] = float(shares("pr")[0])
+    if any(color("ke")):
         gltf["emissiveFactor"] = color("ke")
     # Exporters write a placeholder colour beside a texture.
     tint = color("kd") if "kd" in statements and "baseColorTexture" not in surface else [1.0] * 3
-    opacity = min(max(float(statements.get("d", "1").split()[-1]), 0.0), 1.0)
+    opacity = float(shares("d", "1")[0])
     surface["baseColorFactor"] = [*tint, opacity]
     if opacity < 1:
         gltf["alphaMode"] = "BLEND"

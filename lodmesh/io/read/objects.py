@@ -1,5 +1,6 @@
 """Arrays, `.npy` files, and the objects of other libraries."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,13 +9,15 @@ import numpy as np
 from lodmesh.arrays import Array
 from lodmesh.errors import InputError
 from lodmesh.frame import Frame
-from lodmesh.io.read.fields import chosen_band, finite, from_fields, volume_of
+from lodmesh.io.read.fields import chosen_band, content_of, finite, from_fields, volume_of
 from lodmesh.io.read.guards import BYTES_PER_CELL, require_memory
 from lodmesh.io.read.heights import terrain_of
 from lodmesh.io.read.options import ReadOptions
+from lodmesh.prepare.selection import noted
 from lodmesh.samples import Samples
 
 MIN_HEIGHTMAP_SIDE = 16  # anything narrower is more likely a list of points
+_INDEXED = "The cells of an array are 1 unit wide (--cell-size changes it)."
 
 
 def from_object(source: Any, options: ReadOptions) -> Samples:
@@ -43,8 +46,9 @@ def from_object(source: Any, options: ReadOptions) -> Samples:
 def read_npy(path: Path, options: ReadOptions) -> Samples:
     mapped = np.lib.format.open_memmap(path, "r")  # checks the size, and unpickles nothing
     require_memory(mapped.size, BYTES_PER_CELL)
-    del mapped
-    return _from_array(np.load(path), options)
+    content = content_of(path, mapped.offset)
+    array = np.ndarray(mapped.shape, mapped.dtype, content, strides=mapped.strides)
+    return _from_array(array, options)
 
 
 def _from_array(array: Array, options: ReadOptions) -> Samples:
@@ -63,7 +67,9 @@ def _from_array(array: Array, options: ReadOptions) -> Samples:
         return finite(Samples(np.require(array[:, :3], float, ["C", "W"]), values=values))
     if array.ndim == 2 and min(array.shape) >= MIN_HEIGHTMAP_SIDE:
         heights = array if options.nodata is None else array.copy()
-        return terrain_of(heights, None, None, Frame(up="z"), options)
+        indexed = replace(options, cell_size=options.cell_size or 1.0)
+        samples = terrain_of(heights, None, None, Frame(up="z"), indexed)
+        return samples if options.cell_size else noted(samples, _INDEXED)
     raise InputError(
         f"an array of shape {array.shape} is not samples: "
         "give (n, 3) points, (n, 4) points with values, a heightmap or a 3D grid"

@@ -1,5 +1,6 @@
 """PLY in its three encodings. Binary elements are viewed in place as NumPy records."""
 
+import io
 import re
 from dataclasses import dataclass, field, replace
 from itertools import islice
@@ -10,10 +11,11 @@ import numpy as np
 
 from lodmesh.arrays import Array
 from lodmesh.errors import InputError
-from lodmesh.io.read.fields import as_colors, from_fields, stacked
+from lodmesh.io.read.fields import as_colors, content_of, finite, from_fields, samples_of, stacked
 from lodmesh.io.read.guards import require_memory, require_whole
 from lodmesh.io.read.options import ReadOptions
 from lodmesh.io.read.polygons import triangulated
+from lodmesh.io.read.text import numbers_in, utf8
 from lodmesh.io.read.textures import Companions, textured, web_image
 from lodmesh.parts import Part
 from lodmesh.samples import Samples
@@ -40,29 +42,33 @@ class Element:
 
 def read_ply(path: Path, options: ReadOptions) -> Samples:
     with path.open("rb") as file:
-        is_text, elements, comments = _header(file)
-        if "vertex" not in elements:
-            raise InputError("the file has no vertices")
-        if "tristrips" in elements:
-            raise InputError("triangle strips are not read; save the mesh with plain faces")
+        is_text = not re.search(rb"(?m)^format +binary", file.read(65_536))
+        file.seek(0)
+        if is_text:
+            require_memory(path.stat().st_size // 30)
+        stream = io.BytesIO(utf8(file.read())) if is_text else file
+        elements, comments = _header(stream)
         require_memory(sum(element.count for element in elements.values()))
-        body = np.empty(0, np.uint8) if is_text else np.fromfile(file, np.uint8)
-        for name, element in elements.items():
-            if element.count and is_text:
-                _load_text(element, name, file)
-            elif element.count:
-                body = body[_load(element, name, body) :]
-        if (file.read() + body.tobytes()).strip(b" \t\r\n\0\x1a"):
-            raise InputError("the file is damaged: it holds more than its header promises")
-    vertices, faces = elements["vertex"], elements.get("face")
-    if not vertices.count:
+        body = np.empty(0, np.uint8) if is_text else content_of(path, file.tell())
+    if "vertex" not in elements or not elements["vertex"].count:
         raise InputError("the file has no vertices")
+    if "tristrips" in elements:
+        raise InputError("triangle strips are not read; save the mesh with plain faces")
+    for name, element in elements.items():
+        if element.count and is_text:
+            _load_text(element, name, stream)
+        elif element.count:
+            body = body[_load(element, name, body) :]
+    if (stream.read() if is_text else body.tobytes()).strip(b" \t\r\n\0\x1a"):
+        raise InputError("the file is damaged: it holds more than its header promises")
+    vertices, faces = elements["vertex"], elements.get("face")
     if faces is None or not faces.count:
         return from_fields(vertices.data, options)
-    return _mesh(vertices.data, faces, _parts(path, comments), options)
+    points = samples_of(vertices.data, options, **_parts(path, comments))
+    return finite(_mesh(points, vertices, faces))
 
 
-def _header(file: BinaryIO) -> tuple[bool, dict[str, Element], list[str]]:
+def _header(file: BinaryIO) -> tuple[dict[str, Element], list[str]]:
     if file.readline(16).strip().lower() != b"ply":
         raise InputError("this is not a PLY file")
     elements: dict[str, Element] = {}
@@ -76,7 +82,7 @@ def _header(file: BinaryIO) -> tuple[bool, dict[str, Element], list[str]]:
     while line := file.readline(65_536).decode(errors="replace"):
         match line.split():
             case ["end_header"]:
-                return encoding == "ascii", elements, comments
+                return elements, comments
             case ["format", encoding, _]:
                 pass
             case ["element", name, count] if count.isdigit():
@@ -96,7 +102,7 @@ def _load_text(element: Element, name: str, file: BinaryIO) -> None:
     """Parsed into doubles, which then are laid out just as a binary element is."""
     lines = list(islice(filter(bytes.strip, file), element.count))
     require_whole(len(lines), element.count, f"{name} lines")
-    numbers = np.fromstring(b" ".join(lines), sep=" ")
+    numbers = numbers_in(lines)
     double, declared = numbers.dtype, element.properties
     element.properties = [Property(p.name, double, p.size_dtype and double) for p in declared]
     if _load(element, name, numbers.view(np.uint8)) != numbers.nbytes:
@@ -130,9 +136,10 @@ def _load(element: Element, name: str, body: Array) -> int:
 
 
 def _flat(items: Array) -> Array:
-    """Column by column, which is quicker than NumPy's copy of many short unaligned rows."""
-    is_list = items.ndim > 1 and items.size
-    return (stacked(list(items.T), items.dtype) if is_list else items).reshape(-1)
+    """Copying each short unaligned row as one item is quicker than NumPy's way."""
+    if items.ndim == 1 or not items.size:
+        return items.reshape(-1)
+    return items.view(f"V{items[0].nbytes}").copy().view(items.dtype).reshape(-1)
 
 
 def _load_ragged(element: Element, name: str, body: Array) -> int:
@@ -141,9 +148,8 @@ def _load_ragged(element: Element, name: str, body: Array) -> int:
         element.properties, np.transpose(rows, (1, 2, 0)), strict=True
     ):
         lengths = sizes * item.dtype.itemsize
-        places = np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(
-            lengths.sum()
-        )
+        places = np.repeat(starts - np.cumsum(lengths) + lengths, lengths)
+        places += np.arange(len(places))
         element.data[item.name], element.sizes[item.name] = body[places].view(item.dtype), sizes
     return end
 
@@ -176,33 +182,30 @@ def _parts(path: Path, comments: list[str]) -> dict[str, Any]:
     return {"parts": tuple(parts), "notes": tuple(files.notes)}
 
 
-def _mesh(
-    vertices: dict[str, Array], polygons: Element, more: dict[str, Any], options: ReadOptions
-) -> Samples:
+def _mesh(points: Samples, vertices: Element, polygons: Element) -> Samples:
     key = "vertex_indices" if "vertex_indices" in polygons.sizes else "vertex_index"
     if key not in polygons.sizes:
         raise InputError("the faces have no list of vertex indices")
-    corners, sizes = polygons.data[key], polygons.sizes[key].astype(np.int32)
-    faces, places = triangulated(stacked([vertices[axis] for axis in "xyz"]), corners, sizes)
-    counts = np.maximum(sizes, 2) - 2
+    fields, sizes = polygons.data, polygons.sizes[key]
+    faces, places = triangulated(points.points, fields[key], sizes)
+
+    def by_triangle(rows: Array) -> Array:
+        return np.repeat(rows, np.maximum(sizes, 2).astype(int) - 2, axis=0)
+
+    more: dict[str, Any] = {}
     if "texcoord" in polygons.sizes:
-        uv = np.zeros((len(corners), 2))  # a face may have none
-        uv[np.repeat(polygons.sizes["texcoord"] > 0, sizes)] = polygons.data["texcoord"].reshape(
-            -1, 2
-        )
+        uv = np.zeros((len(fields[key]), 2))  # a face may have none
+        has_uv = np.repeat(polygons.sizes["texcoord"] > 0, sizes.astype(int))
+        uv[has_uv] = fields["texcoord"].reshape(-1, 2)
         more["uv"] = uv[places].reshape(-1, 3, 2)
-    elif names := next((names for names in _UV_NAMES if vertices.keys() >= set(names)), None):
-        more["uv"] = stacked([vertices[name] for name in names])[faces]
-    if more["parts"]:
-        numbers = polygons.data.get("texnumber", np.zeros(len(sizes))).clip(
-            0, len(more["parts"]) - 1
-        )
-        more["face_parts"] = np.repeat(numbers, counts).astype(np.int32)
-    samples = from_fields(vertices, options, faces=faces, **more)
-    if samples.colors is None and "red" in polygons.data and samples.faces is faces:
-        channels = np.column_stack([polygons.data[name] for name in ("red", "green", "blue")])
+    elif names := next((names for names in _UV_NAMES if vertices.data.keys() >= set(names)), None):
+        more["uv"] = stacked([vertices.data[name] for name in names])[faces]
+    if points.parts:
+        numbers = fields.get("texnumber", np.zeros(len(sizes))).clip(0, len(points.parts) - 1)
+        more["face_parts"] = by_triangle(numbers).astype(np.int32)
+    if points.colors is None and "red" in fields:
+        channels = np.column_stack([fields[name] for name in ("red", "green", "blue")])
         if (colors := as_colors(channels)) is not None:
-            at_vertices = np.zeros((len(samples), 3), np.uint8)
-            at_vertices[faces] = np.repeat(colors, counts, axis=0)[:, None]
-            return replace(samples, colors=at_vertices)
-    return samples
+            more["colors"] = np.zeros((len(points), 3), np.uint8)
+            more["colors"][faces] = by_triangle(colors)[:, None]
+    return replace(points, faces=faces, **more)

@@ -4,6 +4,7 @@ import numpy as np
 
 from lodmesh.arrays import Array, Floats, Ints, Longs
 from lodmesh.errors import InputError
+from lodmesh.io.read.fields import require_vertices
 
 MAX_CONCAVE_CORNERS = 5_000
 
@@ -14,8 +15,7 @@ def triangulated(points: Floats, corners: Array, sizes: Array) -> tuple[Ints, Lo
     Also gives the places in `corners` of the triangles' corners, for what else a corner carries.
     A polygon of n corners makes n - 2 triangles, in the polygons' order.
     """
-    if corners.size and not 0 <= corners.min() <= corners.max() < len(points):
-        raise InputError("a face uses a vertex that does not exist")
+    require_vertices(corners, len(points))
     if (sizes == 3).all():
         return corners.astype(np.int32, copy=False).reshape(-1, 3), slice(None)
     sizes = sizes.astype(np.int64)

@@ -15,6 +15,7 @@ from lodmesh.io.read.fields import as_colors, finite, from_fields, stacked
 from lodmesh.io.read.guards import require_memory, require_whole
 from lodmesh.io.read.merge import joined
 from lodmesh.io.read.options import ReadOptions
+from lodmesh.io.read.text import utf8
 from lodmesh.samples import Samples
 
 _CARTESIAN = ("cartesianX", "cartesianY", "cartesianZ")
@@ -87,9 +88,11 @@ def read_pcd(path: Path, options: ReadOptions) -> Samples:
         require_memory(int(count[1]))
         file.seek(0)
         stream: Any = file
+        if b"DATA binary" not in head:  # pypcd4 takes a blank at a line's end for a column
+            stream = io.BytesIO(re.sub(rb" +\n", b"\n", utf8(file.read())))
         # pypcd4 takes only version 0.7, which added an optional line and changed nothing else.
         if old := re.search(rb"^VERSION +0?\.[56]\b", head, re.MULTILINE):
-            stream = io.BytesIO(file.read().replace(old[0], b"VERSION .7", 1))
+            stream = io.BytesIO(stream.read().replace(old[0], b"VERSION .7", 1))
         records = np.atleast_1d(PointCloud.from_fileobj(stream).pc_data)
     require_whole(len(records), int(count[1]), "points")
     fields = {name.lower(): records[name] for name in records.dtype.names or ()}

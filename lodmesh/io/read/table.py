@@ -30,7 +30,7 @@ class Table:
 
 def read_table(path: PathLike, decimal: str | None = None) -> Table:
     with reading(Path(path)):
-        parser = Parser.of(Path(path), ReadOptions(decimal=decimal))
+        parser = Parser.of(Path(path), text_of(Path(path)), ReadOptions(decimal=decimal))
         layout = parser.layout
         names = layout.names or [""] * len(layout.numeric)
         # A separator at the end of every line makes no column.
@@ -43,6 +43,14 @@ def read_table(path: PathLike, decimal: str | None = None) -> Table:
         return Table([names[index] or str(index + 1) for index in used], columns)
 
 
+def text_of(path: Path) -> bytes:
+    """The file's text, if there is room for about as many points as it has lines."""
+    with path.open("rb") as file:
+        head = file.read(SMALL)
+    require_memory(path.stat().st_size * max(head.count(b"\n"), len(head) // 200) // len(head))
+    return utf8(path.read_bytes())
+
+
 @dataclass
 class Parser:
     text: bytes
@@ -51,11 +59,7 @@ class Parser:
     promised: list[int] = field(default_factory=list)
 
     @classmethod
-    def of(cls, path: Path, options: ReadOptions) -> "Parser":
-        with path.open("rb") as file:
-            head = file.read(SMALL)
-        require_memory(path.stat().st_size * max(head.count(b"\n"), len(head) // 200) // len(head))
-        text = utf8(path.read_bytes())
+    def of(cls, path: Path, text: bytes, options: ReadOptions) -> "Parser":
         return cls(text, layout_of(text, options.decimal), path.suffix.lower() == ".pts")
 
     def columns(self, wanted: dict[int, bool]) -> list[Array]:
