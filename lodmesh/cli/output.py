@@ -10,6 +10,7 @@ from lodmesh import progress
 from lodmesh.cli import report
 from lodmesh.errors import InputError
 from lodmesh.hierarchy import DEFAULT_LEVELS, Hierarchy
+from lodmesh.io.write.dressing import shaped
 from lodmesh.io.write.formats import check_kind, format_of
 from lodmesh.io.write.levels import check_chain, write_chain, write_single
 from lodmesh.io.write.manifest import summary
@@ -63,7 +64,7 @@ class Output:
             listing = write_chain(lod.levels, path, self._with_texture(lod), lod.samples)
             levels = [e | {"file": str(path.with_name(e["file"]))} for e in listing["levels"]]
             path = path.with_suffix(".json")
-        extras = self._write_extras(lod) if self.form == "folder" else []
+        extras = self._write_extras(lod, len(levels)) if self.form == "folder" else []
         facts = report.described(lod)
         if self.options.iso is not None:  # an isosurface has no error of its own
             facts["volume"] = summary(lod.levels[0])
@@ -112,12 +113,13 @@ class Output:
         progress.say(f"Chose maps of {size} pixels (--texture changes it; 0 for none).")
         return replace(options, texture=size)
 
-    def _write_extras(self, lod: Hierarchy) -> list[Path]:
+    def _write_extras(self, lod: Hierarchy, level_count: int) -> list[Path]:
         from lodmesh.view import preview
 
         hierarchy, picture = self._extras
         if not self._holds_source:
             lod.save(hierarchy)
+        shown = shaped(lod.levels[:level_count], self.options)
         with atomic(picture, lod.sources) as draft:
-            preview(lod.levels).save(draft, compress_level=1)
+            preview(shown).save(draft, compress_level=1)
         return [hierarchy, picture][self._holds_source :]

@@ -15,9 +15,10 @@ from lodmesh.hierarchy import Hierarchy
 from lodmesh.io.placement import is_z_up
 from lodmesh.mesh import Mesh
 from lodmesh.view import captions, look
-from lodmesh.view.cuts import cut
 from lodmesh.view.settings import AXES, Settings
 from lodmesh.view.skins import base_colors, face_materials
+from lodmesh.view.slices import sliced
+from lodmesh.volume import isosurface
 
 Style = dict[str, Any]
 Layer = tuple[Any, Style]
@@ -41,18 +42,19 @@ class Painter:
     def layers(self, level: Mesh, settings: Settings, moving: bool) -> Iterator[Layer]:
         """While a slider is `moving`, this leaves out the colourings that need a search."""
         if level.values is None:
-            shape = _triangles(self._stage.place(level.vertices), level.cells)
-            tint, light = level.vertices[:, self._up_axis], _LIT
+            shape, tint, light = self._placed(level), level.vertices[:, self._up_axis], _LIT
         else:
-            corners = self._slice(level, settings)
-            shape, tint, light = self._placed(corners), corners[..., 3].ravel(), _UNLIT
+            cut = self._slice(level, settings)
+            shape, tint, light = self._placed(cut), np.asarray(cut.values), _UNLIT
             yield (
                 pv.Box(self._stage.place(self._box).T.ravel()).outline(),
                 {"color": look.FAINT_INK},
             )
             if settings.isosurface:
-                isosurface = self._placed(cut(level, level.values - settings.isovalue))
-                yield isosurface, {"color": look.CLAY} | _LIT
+                yield (
+                    self._placed(isosurface(level, settings.isovalue)),
+                    {"color": look.CLAY} | _LIT,
+                )
         if shape.n_cells:
             color = "none" if moving and settings.color in ("error", "cluster") else settings.color
             for piece, style in self._colored(level, shape, tint, color):
@@ -62,13 +64,13 @@ class Painter:
         if settings.samples:
             yield self._cloud, {"color": look.SAMPLE_INK, "point_size": 2} | _UNLIT
 
-    def _slice(self, level: Mesh, settings: Settings) -> Floats:
+    def _slice(self, level: Mesh, settings: Settings) -> Mesh:
         axis = AXES.index(settings.slice_axis)
-        position = np.interp(min(settings.slice_at, 1 - 1e-6), (0, 1), self._box[:, axis])
-        return cut(level, level.vertices[:, axis] - position)
+        position = np.interp(np.clip(settings.slice_at, 1e-6, 1 - 1e-6), (0, 1), self._box[:, axis])
+        return sliced(level, axis, float(position))
 
-    def _placed(self, corners: Floats) -> Any:
-        return _loose(self._stage.place(corners[..., :3]))
+    def _placed(self, mesh: Mesh) -> Any:
+        return _triangles(self._stage.place(mesh.vertices), mesh.cells)
 
     def _colored(self, level: Mesh, shape: Any, tint: Floats, color: str) -> list[Layer]:
         if color == "error":

@@ -4,9 +4,8 @@ import math
 from typing import NamedTuple
 
 from lodmesh.arrays import Array, Bytes, Floats, Ints
+from lodmesh.geometry import vectors
 from lodmesh.jit import inline, kernel, routine
-
-Triple = tuple[float, float, float]
 
 _EDGE_DARKNESS = 0.55
 
@@ -43,8 +42,8 @@ def _shade_run(
     row, start, end = run
     points, colors, uv, textures = skin.points, skin.colors, skin.uv, skin.textures
     i, j, k = skin.faces[face, 0], skin.faces[face, 1], skin.faces[face, 2]
-    bx, by, bz = _offset(points, i, j)
-    cx, cy, cz = _offset(points, i, k)
+    bx, by, bz = vectors.sub(vectors.row(points, j), vectors.row(points, i))
+    cx, cy, cz = vectors.sub(vectors.row(points, k), vectors.row(points, i))
     area = bx * cy - by * cx
     light = _light((bz * cy - cz * by) / area, (cz * bx - bz * cx) / area)
     light = (skin.ambient + (1 - skin.ambient) * light) / 255
@@ -64,15 +63,6 @@ def _shade_run(
         for channel in range(3):
             color = a * colors[i, channel] + b * colors[j, channel] + c * colors[k, channel]
             image[row, column, channel] = min(color * textures[texture, v, u, channel] * lit, 255.0)
-
-
-@inline
-def _offset(points: Floats, start: int, end: int) -> Triple:
-    return (
-        points[end, 0] - points[start, 0],
-        points[end, 1] - points[start, 1],
-        points[end, 2] - points[start, 2],
-    )
 
 
 @inline

@@ -10,9 +10,9 @@ from PIL import Image
 from lodmesh.arrays import Array, Bytes, Floats, Ints
 from lodmesh.mesh import Mesh
 from lodmesh.parts import Material, Part
-from lodmesh.view.cuts import cut
 from lodmesh.view.look import CLAY, HEIGHT_RAMP, VALUE_RAMP, ramp
 from lodmesh.view.shading import Skin
+from lodmesh.view.slices import sliced
 
 _TEXELS = 1 << 20  # of all of a mesh's textures together
 _WHITE = (255, 255, 255)
@@ -22,11 +22,11 @@ def skin_of(mesh: Mesh, reference: Mesh) -> Skin:
     """`reference` fixes the range of the tint and the place of the cuts for a whole chain."""
     if reference.values is not None:
         centre = (reference.vertices.min(axis=0) + reference.vertices.max(axis=0)) / 2
-        corners = np.concatenate([cut(mesh, offsets) for offsets in (mesh.vertices - centre).T])
-        corners = corners.reshape(-1, 4)
-        faces = np.arange(len(corners), dtype=np.int32).reshape(-1, 3)
-        tint = _fraction(corners[:, 3], reference.values)
-        return _tinted(corners[:, :3], faces, tint, VALUE_RAMP)._replace(ambient=0.8)
+        cuts = [sliced(mesh, axis, position) for axis, position in enumerate(centre)]
+        rows = np.concatenate([np.c_[cut.vertices, cut.values][cut.cells.ravel()] for cut in cuts])
+        faces = np.arange(len(rows), dtype=np.int32).reshape(-1, 3)
+        tint = _fraction(rows[:, 3], reference.values)
+        return _tinted(rows[:, :3], faces, tint, VALUE_RAMP)._replace(ambient=0.8)
     if any(part.material for part in mesh.parts):
         return _textured(mesh)
     if mesh.kind == "terrain" and mesh.colors is None:

@@ -4,7 +4,6 @@ import os
 import sys
 import warnings
 from dataclasses import replace
-from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ import numpy as np
 from PIL import Image
 
 from lodmesh.errors import InputError
+from lodmesh.extras import missing_extra
 from lodmesh.hierarchy import Hierarchy
 from lodmesh.io.write import atomic, check_target, together
 from lodmesh.mesh import Mesh
@@ -52,7 +52,9 @@ def show(
             if gif:
                 _save(refinement(lod), gif)
     elif _in_notebook():
-        if not graphics() or not find_spec("ipywidgets"):
+        if missing := missing_extra("notebook", "an interactive view"):
+            warnings.warn(missing, stacklevel=3)
+        if missing or not graphics():
             return picture(lod, settings)
         from lodmesh.view.notebook import panel
 

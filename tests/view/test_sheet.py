@@ -14,9 +14,9 @@ from lodmesh.goal import Errors
 from lodmesh.mesh import Mesh
 from lodmesh.parts import Material, Part, Texture
 from lodmesh.view import captions, levels_html, preview
-from lodmesh.view.cuts import cut
 from lodmesh.view.look import PAPER, Stage
 from lodmesh.view.sheet import Easel
+from lodmesh.view.slices import sliced
 
 CORNERS = np.array([[0.0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0]])
 SQUARE = Mesh("terrain", CORNERS, np.array([[0, 1, 2], [0, 2, 3]], np.int32))
@@ -103,7 +103,8 @@ def test_the_table_lists_the_chain_and_keeps_notes_as_text(terrain):
 
 def test_a_slice_covers_the_volume_once_with_its_values(volume):
     level = volume.levels[0]
-    corners = cut(level, level.vertices[:, 1] - 0.4)
+    cut = sliced(level, 1, 0.4)
+    corners = np.column_stack([cut.vertices, cut.values])[cut.faces]
     extent = np.ptp(level.vertices, axis=0)
     assert trimesh.triangles.area(corners[..., :3]).sum() == pytest.approx(extent[0] * extent[2])
     centres = corners.mean(axis=1)
