@@ -44,6 +44,9 @@ class Group:
         command.params += self._options
         return command
 
+    def only(self, *names: str) -> "Group":
+        return Group(*(option for option in self._options if option.name in names))
+
     def given(self, values: dict[str, Any]) -> dict[str, Any]:
         names = (str(option.name) for option in self._options)
         return {name: values[name] for name in names if values[name] is not None}

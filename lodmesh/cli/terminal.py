@@ -9,7 +9,6 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import click
 
@@ -17,50 +16,37 @@ from lodmesh import progress
 from lodmesh.io.names import printable
 
 _STOPPING_SIGNALS = (signal.SIGINT, signal.SIGTERM)
-_LOG_PAUSE = 5  # seconds
+_BAR_PAUSE, _LOG_PAUSE = 0.2, 5  # seconds
+_BAR_WIDTH = 30
 
 
 class _Display(logging.Handler):
     """A bar for the current stage, with the logger's lines above it."""
 
-    bar: Any = None
-    stage: str | None = None
-
     def __init__(self) -> None:
         super().__init__()
-        self.last_line = time.monotonic()
+        self._last_shown, self._bar = time.monotonic(), ""
 
     def advance(self, stage: str, fraction: float) -> None:
         """A terminal gets a live bar that vanishes; a log file, a line now and then."""
-        if sys.stderr.isatty():
-            self._draw(stage, fraction)
-        elif time.monotonic() - self.last_line >= _LOG_PAUSE:
-            self.last_line = time.monotonic()
-            click.echo(f"{stage} {min(fraction, 1):.0%}", err=True)
-
-    def _draw(self, stage: str, fraction: float) -> None:
-        if stage != self.stage:
-            from tqdm import tqdm
-
+        is_live = sys.stderr.isatty()
+        if fraction == 1:
             self.finish()
-            self.stage = stage
-            self.bar = tqdm(
-                desc=stage,
-                total=1,
-                bar_format="{desc} {percentage:3.0f}%|{bar:30}| {elapsed}",
-                delay=0.2,
-                mininterval=0.2,
-                miniters=0,
-                leave=False,
-            )
-        self.bar.update(fraction - self.bar.n)
-        if fraction >= 1:
-            self.finish()
+        elif time.monotonic() - self._last_shown >= (_BAR_PAUSE if is_live else _LOG_PAUSE):
+            self._last_shown = time.monotonic()
+            if is_live:
+                filled = "#" * round(fraction * _BAR_WIDTH)
+                self._draw(f"{stage} {fraction:4.0%} |{filled:{_BAR_WIDTH}}|")
+            else:
+                click.echo(f"{stage} {fraction:.0%}", err=True)
 
     def finish(self) -> None:
-        if self.bar is not None:
-            self.bar.close()
-        self.bar = self.stage = None
+        if self._bar:
+            self._draw("")
+
+    def _draw(self, bar: str) -> None:
+        click.echo(f"\r{'':{len(self._bar)}}\r{bar}", nl=False, err=True)
+        self._bar = bar
 
     def emit(self, record: logging.LogRecord) -> None:
         self.finish()
