@@ -128,7 +128,7 @@ def _load(element: Element, name: str, body: Array) -> int:
         require_whole(min(end, len(body)), end, f"bytes of {name} data")
     if end <= len(body):
         records = body[:end].view(record)
-        element.sizes = {name: records[f"{name} size"] for name in lists}
+        element.sizes = {name: records[f"{name} size"].copy() for name in lists}
         if all((sizes == sizes[0]).all() for sizes in element.sizes.values()):
             element.data = {p.name: _flat(records[p.name]) for p in element.properties}
             return end

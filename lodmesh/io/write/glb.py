@@ -17,7 +17,7 @@ from lodmesh.io.materials import image_type, members, texture_named, texture_slo
 from lodmesh.io.names import printable
 from lodmesh.io.placement import Placement
 from lodmesh.io.write.asset import Asset, linear_colors, material_of, parts_of
-from lodmesh.io.write.gpu import Corners
+from lodmesh.io.write.gpu import Corners, in_blocks, side_by_side
 from lodmesh.io.write.staging import atomic
 from lodmesh.mesh import Mesh
 from lodmesh.parts import Material, Part, Texture
@@ -52,7 +52,8 @@ class Document:
         return self._accessor(rows, _VERTEX_BUFFER, entry)
 
     def indices(self, faces: Ints, vertices: int) -> int:
-        flat = faces.ravel().astype("<u2" if vertices <= _RESTART_INDEX else "<u4")
+        flat = faces.ravel().astype("<i4", copy=False).view("<u4")
+        flat = flat.astype("<u2") if vertices <= _RESTART_INDEX else flat
         return self._accessor(flat, _INDEX_BUFFER, {"type": "SCALAR"})
 
     def material(self, material: Material) -> int:
@@ -123,7 +124,7 @@ def write(asset: Asset, path: Path) -> None:
 
 def _level_node(document: Document, asset: Asset, mesh: Mesh, name: str) -> int:
     """A node with no transform: the level's only mesh, or the parent of its parts."""
-    corners = Corners(mesh, asset.options.crease_angle)
+    corners = Corners(in_blocks(mesh), asset.options.crease_angle)
     pieces: dict[tuple[str, Any], dict[str, Any]] = {}
     for number, faces, firsts in corners.batches():
         part = parts_of(mesh)[number]
@@ -163,8 +164,10 @@ def _attributes(
     corners: Corners, faces: Ints, firsts: Ints, material: Material
 ) -> dict[str, Array]:
     mesh, vertices = corners.mesh, corners.fans.vertex.take(firsts)
-    points = mesh.vertices.take(vertices, axis=0)
-    normals = corners.normals.take(corners.smooth.of_corner.take(firsts), axis=0)
+    points, normals = side_by_side(
+        lambda: mesh.vertices.take(vertices, axis=0),
+        lambda: corners.normals.take(corners.smooth.of_corner.take(firsts), axis=0),
+    )
     attributes: dict[str, Array] = {"POSITION": points, "NORMAL": normals}
     if mesh.colors is not None:
         colors = linear_colors(mesh.colors.take(vertices, axis=0))

@@ -2,18 +2,21 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lodmesh.arrays import Array, Floats, Ints
 from lodmesh.io.materials import texture_named
+from lodmesh.io.placement import bounds_of
 from lodmesh.io.write.asset import faces_by_part
 from lodmesh.io.write.gpu import kernels
 from lodmesh.mesh import Mesh
 from lodmesh.threads import run_all
 
+_BLOCKS = 40  # along each axis: keys of 16 bits get a radix sort
 _NO_CREASES = -2.0  # below every cosine
 
 
@@ -35,7 +38,7 @@ class Corners:
         self._facets = np.empty((len(faces), 4), np.float32)
         points = np.require(mesh.vertices, float, ["C", "W"])
         fill_facets = partial(kernels.fill_facets, points, faces, self._facets)
-        _side_by_side(partial(kernels.fill_fans, self.fans), fill_facets)
+        side_by_side(partial(kernels.fill_fans, self.fans), fill_facets)
         # A normal map is only right on the normals that it was made for.
         self._keeps_normals = mesh.normals is not None and has_normal_map(mesh)
         is_smooth = self._keeps_normals or crease_angle >= 180
@@ -76,13 +79,11 @@ class Corners:
         """For each part: its number, its faces as indices, and a corner for each index."""
         order = np.empty(len(self.mesh.faces), np.int32)
         fill_order = partial(kernels.fill_order, self.fans, order)
-        _side_by_side(fill_order, lambda: (self.normals, self.wedges))
+        side_by_side(fill_order, lambda: (self.normals, self.wedges))
         numbers = np.full(self.wedges.size, kernels.NONE, np.int32)
         for part, faces in faces_by_part(self.mesh, order):
-            indices, firsts = (
-                np.empty((len(faces), 3), np.int32),
-                np.empty(3 * len(faces), np.int32),
-            )
+            indices = np.empty((len(faces), 3), np.int32)
+            firsts = np.empty(indices.size, np.int32)
             count = kernels.number_groups(self.wedges.of_corner, faces, numbers, indices, firsts)
             yield part, indices, firsts[:count]
 
@@ -95,6 +96,25 @@ class Corners:
         return Groups(groups, max(len(uneven), int(groups.max()) + 1))
 
 
+def in_blocks(mesh: Mesh) -> Mesh:
+    """The mesh with its rows sorted into blocks of space, which every later pass finds in cache."""
+    (low, high), blocks = bounds_of([mesh]), np.zeros(len(mesh.vertices), np.uint16)
+    scale = (_BLOCKS - 0.5) / (np.max(high - low) or 1)
+    for axis, start in zip(mesh.vertices.T, low, strict=True):
+        blocks = blocks * np.uint16(_BLOCKS) + ((axis - start) * scale).astype(np.uint16)
+    vertices, faces = run_all(
+        partial(np.argsort, kind="stable"), [blocks, blocks.take(mesh.faces[:, 0])]
+    )
+    numbers = np.empty(len(vertices), np.int32)
+    numbers[vertices] = np.arange(len(vertices), dtype=np.int32)
+    orders = dict.fromkeys(["vertices", "normals", "colors"], vertices)
+    orders |= dict.fromkeys(["cells", "uv", "face_parts"], faces)
+    names = [name for name in orders if getattr(mesh, name) is not None]
+    rows = run_all(lambda name: getattr(mesh, name).take(orders[name], axis=0), names)
+    columns = dict(zip(names, rows, strict=True))
+    return replace(mesh, **columns | {"cells": numbers.take(columns["cells"])})
+
+
 def per_group(groups: Groups, per_corner: Array) -> Array:
     rows = np.zeros((groups.size, *per_corner.shape[1:]), per_corner.dtype)
     rows[groups.of_corner] = per_corner
@@ -105,5 +125,5 @@ def has_normal_map(mesh: Mesh) -> bool:
     return any(texture_named(part.material, "normalTexture") for part in mesh.parts)
 
 
-def _side_by_side(*jobs: Callable[[], object]) -> None:
-    run_all(lambda job: job(), jobs)
+def side_by_side(*jobs: Callable[[], Any]) -> list[Any]:
+    return run_all(lambda job: job(), jobs)
