@@ -80,6 +80,12 @@ class Samples:
     def __len__(self) -> int:
         return len(self.points) if self.grid is None else self.grid.count()
 
+    def noted(self, text: str) -> "Samples":
+        return replace(self, notes=(*self.notes, text))
+
+    def without_faces(self) -> "Samples":
+        return replace(self, faces=None, uv=None, face_parts=None, parts=())
+
     def select(self, keep: Mask, reason: str) -> "Samples":
         """The samples marked in `keep`, without faces; the rest are counted under `reason`."""
         dropped = len(keep) - int(np.count_nonzero(keep))
@@ -94,4 +100,4 @@ class Samples:
                 np.where(kept, self.grid.data, np.float32("nan")), self.grid.affine
             )
         left_out = self.left_out | {reason: self.left_out.get(reason, 0) + dropped}
-        return replace(self, faces=None, uv=None, face_parts=None, left_out=left_out, **changes)
+        return replace(self.without_faces(), left_out=left_out, **changes)

@@ -87,16 +87,6 @@ def as_mesh(source: Any) -> tuple[Mesh, Kind | None]:
     return mesh, "volume" if mesh.kind == "volume" else None
 
 
-def parsed_crs(text: str) -> Any:
-    """By pyproj, which unlike GDAL never takes the text for a file's name or an address."""
-    import pyproj
-
-    try:
-        return pyproj.CRS(text)
-    except pyproj.exceptions.CRSError as error:
-        raise InputError(f"the CRS {text[:60]!r} is not known") from error
-
-
 def _split_at_seams(mesh: Mesh) -> tuple[Array, Array, Array]:
     """The old vertex of each new one, the new faces, and each new vertex's coordinate."""
     from lodmesh.io.write.gpu import Corners, per_group
@@ -131,14 +121,10 @@ def _read_mesh(path: Path) -> tuple[Mesh, Kind | None]:
 
 def _read_grid(path: Path) -> Any:
     """With its cells, which `read` leaves out of a volume."""
-    import pyvista
+    from lodmesh.io.read.vtk import dataset_in
 
-    catcher = pyvista.VtkErrorCatcher(send_to_logging=False)
-    with reading(path), pyvista.vtk_verbosity("off"), catcher as log:
-        dataset = pyvista.get_reader(path, force_ext=".vtu").read()  # type: ignore[no-untyped-call]
-        if log.events or not dataset.n_points:
-            raise InputError("the file is truncated or damaged")
-    return dataset
+    with reading(path):
+        return dataset_in(path)
 
 
 def _is_arrays(source: Any) -> bool:

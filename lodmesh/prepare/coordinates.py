@@ -5,7 +5,6 @@ from dataclasses import replace
 from lodmesh.errors import InputError
 from lodmesh.frame import METRES_PER_UNIT, Frame
 from lodmesh.options import Options
-from lodmesh.prepare.selection import noted
 from lodmesh.samples import Samples
 
 METRES_PER_DEGREE = 111_195.0  # along a meridian
@@ -21,7 +20,7 @@ def declared(samples: Samples, options: Options) -> Samples:
 
         frame = frame_of(options.crs, frame.height_units)
         if samples.crs not in (None, frame.crs):
-            samples = noted(samples, "--crs replaces the input's own CRS; --to-crs reprojects.")
+            samples = samples.noted("--crs replaces the input's own CRS; --to-crs reprojects.")
     if options.units is not None:
         if options.units not in METRES_PER_UNIT:
             known = ", ".join(METRES_PER_UNIT)
@@ -52,7 +51,7 @@ def in_output_frame(samples: Samples, to_crs: str | None) -> Samples:
     target = crs.frame_of(to_crs)
     if target.units == "degree":
         raise InputError(f"--to-crs needs a projected CRS, and {to_crs} is in degrees")
-    return noted(crs.reprojected(samples, target), f"Reprojected to {crs.name_of(target)}.")
+    return crs.reprojected(samples, target).noted(f"Reprojected to {crs.name_of(target)}.")
 
 
 def height_units_per_unit(frame: Frame) -> float:

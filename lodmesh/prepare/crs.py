@@ -12,7 +12,6 @@ from lodmesh.arrays import Floats
 from lodmesh.errors import InputError
 from lodmesh.frame import METRES_PER_UNIT, Frame
 from lodmesh.prepare.names import crs_name
-from lodmesh.prepare.selection import noted
 from lodmesh.samples import Grid, Samples
 
 WGS84_RADIUS, WGS84_ECCENTRICITY_SQUARED = 6_378_137.0, 0.00669438
@@ -21,7 +20,8 @@ MAX_UTM_WIDTH = 12.0  # degrees of longitude
 
 
 @cache
-def _parsed(text: str) -> CRS:
+def parsed(text: str) -> CRS:
+    """By pyproj, which unlike GDAL never takes the text for a file's name or an address."""
     try:
         return CRS.from_user_input(text)
     except ProjError:
@@ -33,7 +33,7 @@ def _parsed(text: str) -> CRS:
 @cache
 def frame_of(text: str, height_units: str | None = None) -> Frame:
     """The frame of a CRS. `height_units` count if the CRS has no vertical part."""
-    crs = _parsed(text)
+    crs = parsed(text)
     axes = crs.axis_info
     if len(axes) < 2:
         raise InputError(f"the CRS {crs.name!r} has no horizontal part")
@@ -55,7 +55,7 @@ def unit_named(metres: float) -> str | None:
 
 def name_of(frame: Frame) -> str:
     assert frame.crs is not None
-    name = crs_name(_parsed(frame.crs).to_wkt())
+    name = crs_name(parsed(frame.crs).to_wkt())
     return f"{name} ({frame.crs})" if frame.crs.startswith("EPSG:") else name
 
 
@@ -80,7 +80,7 @@ def _height_factor(source: Frame, target: Frame) -> float:
 
 @cache
 def _transformer(source: str, target: str) -> Transformer:
-    pair = _parsed(source), _parsed(target)
+    pair = parsed(source), parsed(target)
     if any(crs.is_geocentric for crs in pair):
         raise InputError("geocentric coordinates cannot be reprojected")
     datums = [crs.sub_crs_list[-1].datum for crs in pair if crs.is_compound]
@@ -129,7 +129,7 @@ def projected_locally(samples: Samples) -> Samples:
         latitude = np.sign(latitude) * 90 if east - west > 180 else latitude
         centre = f"+lat_0={latitude:.2f} +lon_0={_wrapped(longitude):.2f}"
         target = frame_of(name := f"+proj=laea {centre} +datum=WGS84 +units=m")
-    return noted(reprojected(samples, target), f"Projected to {name} (--to-crs changes it).")
+    return reprojected(samples, target).noted(f"Projected to {name} (--to-crs changes it).")
 
 
 def _wrapped(longitude: float) -> float:
@@ -155,7 +155,7 @@ def _rescaled(samples: Samples, longitude: float, south: float, north: float) ->
     standard parallel make both axes true to WGS 84 at the centre.
     """
     assert samples.grid is not None and samples.crs is not None
-    crs, latitude = _parsed(samples.crs), radians((south + north) / 2)
+    crs, latitude = parsed(samples.crs), radians((south + north) / 2)
     distortion = max(abs(cos(radians(edge)) / cos(latitude) - 1) for edge in (south, north))
     on_wgs84 = crs.ellipsoid is not None and crs.ellipsoid.semi_major_metre == WGS84_RADIUS
     if distortion > MAX_RASTER_DISTORTION or not on_wgs84 or samples.grid.data.ndim != 2:
@@ -174,7 +174,6 @@ def _rescaled(samples: Samples, longitude: float, south: float, north: float) ->
     affine[:, -1] -= origin
     affine *= radians(radius) * np.array([[cos(radians(parallel))], [1]])
     frame = frame_of(text, samples.frame.z_units)
-    return noted(
-        replace(samples, grid=Grid(samples.grid.data, affine), frame=frame),
-        f"Projected to {text}, whose scale varies by {distortion:.1%} (--to-crs changes it).",
+    return replace(samples, grid=Grid(samples.grid.data, affine), frame=frame).noted(
+        f"Projected to {text}, whose scale varies by {distortion:.1%} (--to-crs changes it)."
     )

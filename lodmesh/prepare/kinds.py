@@ -67,7 +67,7 @@ def shaped_as(kind: Kind, samples: Samples) -> Samples:
         if grid is not None and min(grid.data.shape) == 1:
             raise InputError("the volume is a single slice, so it has no tetrahedra")
         values = None if is_voxels else samples.values  # the mesher reads a grid in place
-        return replace(samples, values=values, faces=None, uv=None, face_parts=None, parts=())
+        return replace(samples.without_faces(), values=values)
     if is_voxels:
         raise InputError(f"a 3D grid is a volume, not a {kind}; --iso gives a surface of it")
     if kind == "surface":
@@ -75,16 +75,7 @@ def shaped_as(kind: Kind, samples: Samples) -> Samples:
     if samples.frame.up == "y" and grid is None:
         samples = replace(samples, scattered=_z_up(samples.points))
     frame = replace(samples.frame, up="z")
-    return replace(
-        samples,
-        values=None,
-        normals=None,
-        faces=None,
-        uv=None,
-        face_parts=None,
-        parts=(),
-        frame=frame,
-    )
+    return replace(samples.without_faces(), values=None, normals=None, frame=frame)
 
 
 def _z_up(points: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """Samples on their way through `prepare`."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from lodmesh.arrays import Mask
 from lodmesh.errors import InputError
@@ -22,8 +22,4 @@ class Selection:
         self.used[self.used] = mask
 
     def note(self, text: str) -> None:
-        self.samples = noted(self.samples, text)
-
-
-def noted(samples: Samples, text: str) -> Samples:
-    return replace(samples, notes=(*samples.notes, text))
+        self.samples = self.samples.noted(text)

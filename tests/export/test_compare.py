@@ -108,7 +108,7 @@ def test_a_volume_gives_differences_in_value(tmp_path):
     found = lodmesh.compare(tmp_path / "a.vtu", np.column_stack([points, points @ (1, 2, 3) + 1]))
     np.testing.assert_allclose(found.residuals, -1)
     (tmp_path / "a.vtu").write_bytes((tmp_path / "a.vtu").read_bytes()[:-900])
-    with pytest.raises(InputError, match="truncated"):
+    with pytest.raises(InputError, match="damaged"):
         lodmesh.compare(tmp_path / "a.vtu", points)
 
 

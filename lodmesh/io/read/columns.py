@@ -24,7 +24,6 @@ from lodmesh.io.read.roles import (
     unit_in,
 )
 from lodmesh.io.read.table import Parser
-from lodmesh.prepare.selection import noted
 from lodmesh.samples import Samples
 
 Roles = dict[str, int]  # the column of each role
@@ -57,11 +56,11 @@ def points_of(parser: Parser, options: ReadOptions) -> Samples:
         fields, chosen, weights=fields.get("weight"), frame=_frame(axes, fields["y"])
     )
     if samples.crs:
-        samples = noted(samples, "Longitude and latitude are taken as WGS 84 (--crs changes it).")
+        samples = samples.noted("Longitude and latitude are taken as WGS 84 (--crs changes it).")
     if "weight" in fields:
-        samples = noted(samples, f"The column {names[roles['weight']]!r} weights the samples.")
+        samples = samples.noted(f"The column {names[roles['weight']]!r} weights the samples.")
     if plain_name(axes[2]) in DEPTHS and options.height_scale is None and (fields["z"] > 0).any():
-        samples = noted(samples, "Depths are z as written; --height-scale -1 turns them downward.")
+        samples = samples.noted("Depths are z as written; --height-scale -1 turns them downward.")
     return samples
 
 

@@ -107,9 +107,9 @@ def finite(samples: Samples) -> Samples:
         samples = replace(samples, normals=np.nan_to_num(samples.normals, posinf=0, neginf=0))
     if samples.normals is not None and not samples.normals.any():
         samples = replace(samples, normals=None)
-    if faces is not None and not faces.size:
-        samples, faces = replace(samples, faces=None, uv=None, face_parts=None, parts=()), None
-    if faces is not None:
+    if faces is None or not faces.size:
+        samples = samples.without_faces()
+    else:
         require_vertices(faces, len(points))
     if samples.uv is not None and not _all_finite(samples.uv):
         raise InputError("a texture coordinate is not a finite number")
@@ -142,6 +142,7 @@ def _with_faces(kept: Samples, whole: Samples, keep: Mask) -> Samples:
         faces=(np.cumsum(keep, dtype=np.int32) - 1)[whole.faces[sound]],
         uv=None if whole.uv is None else whole.uv[sound],
         face_parts=None if whole.face_parts is None else whole.face_parts[sound],
+        parts=whole.parts,
     )
 
 

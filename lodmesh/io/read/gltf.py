@@ -13,15 +13,14 @@ import numpy as np
 from lodmesh.arrays import Array, Floats, Ints
 from lodmesh.errors import InputError
 from lodmesh.frame import Frame
-from lodmesh.io.read.colors import srgb_of
 from lodmesh.io.read.fields import finite
 from lodmesh.io.read.guards import require_memory, require_whole, required_companion
 from lodmesh.io.read.merge import joined
+from lodmesh.io.read.nodes import placed
 from lodmesh.io.read.options import ReadOptions
-from lodmesh.io.read.placement import placed
 from lodmesh.io.read.textures import web_image
+from lodmesh.io.srgb import srgb_of
 from lodmesh.parts import Material, Part, Texture
-from lodmesh.prepare.selection import noted
 from lodmesh.samples import Samples
 
 Json = dict[str, Any]
@@ -47,7 +46,7 @@ def read_gltf(path: Path, options: ReadOptions) -> Samples:
     unused -= {*_ATTRIBUTES, "TANGENT"}  # tangents follow from the rest
     unused |= {"cameras", "KHR_lights_punctual"} & {*asset.tree, *asset.tree.get("extensions", ())}
     samples = joined(pieces)
-    return noted(samples, f"Left out: {', '.join(sorted(unused))}.") if unused else samples
+    return samples.noted(f"Left out: {', '.join(sorted(unused))}.") if unused else samples
 
 
 class _Asset:

@@ -12,7 +12,6 @@ from lodmesh.frame import Frame
 from lodmesh.io.read.guards import BYTES_PER_CELL, require_memory
 from lodmesh.parts import Part
 from lodmesh.prepare.kinds import GROUND
-from lodmesh.prepare.selection import noted
 from lodmesh.samples import Grid, Samples
 
 # What stands in where only some inputs have the field. Unclassified points beside lidar count.
@@ -29,7 +28,7 @@ def merged(sets: dict[str, Samples]) -> Samples:
     pieces = [_in_frame_of(leader, samples, name) for name, samples in sets.items()]
     has_ground = [(s.classes == GROUND).any() for s in pieces if s.classes is not None]
     if any(has_ground) and not all(has_ground):
-        pieces[0] = noted(pieces[0], "Some inputs have no ground class; --classes all uses them.")
+        pieces[0] = pieces[0].noted("Some inputs have no ground class; --classes all uses them.")
     if grid := _mosaic([samples.grid for samples in pieces]):
         return replace(pieces[0], grid=grid, **_accounts(pieces))
     require_memory(sum(map(len, pieces)))
@@ -105,14 +104,14 @@ def _in_frame_of(leader: Samples, samples: Samples, name: str) -> Samples:
     if own.crs and target.crs:
         from lodmesh.prepare.crs import name_of, reprojected
 
-        return noted(reprojected(samples, target), f"Reprojected {name} to {name_of(target)}.")
+        return reprojected(samples, target).noted(f"Reprojected {name} to {name_of(target)}.")
     if any(a and b and a != b for a, b in zip(_axes(own), _axes(target), strict=True)):
         raise InputError(f"{name} has other units or another up axis than the other inputs")
     if target.crs:
         (low, high), (other_low, other_high) = _box(leader), _box(samples)
         if np.maximum(low - other_high, other_low - high).max() > (high - low).max():
             raise InputError(f"{name} has no CRS and lies far from the inputs that have one")
-        samples = noted(samples, f"{name} has no CRS; it is taken to be in that of the others.")
+        samples = samples.noted(f"{name} has no CRS; it is taken to be in that of the others.")
     return replace(samples, frame=target)
 
 

@@ -13,7 +13,6 @@ from lodmesh.io.read.fields import chosen_band, content_of, finite, from_fields,
 from lodmesh.io.read.guards import BYTES_PER_CELL, require_memory
 from lodmesh.io.read.heights import terrain_of
 from lodmesh.io.read.options import ReadOptions
-from lodmesh.prepare.selection import noted
 from lodmesh.samples import Samples
 
 MIN_HEIGHTMAP_SIDE = 16  # anything narrower is more likely a list of points
@@ -69,7 +68,7 @@ def _from_array(array: Array, options: ReadOptions) -> Samples:
         heights = array if options.nodata is None else array.copy()
         indexed = replace(options, cell_size=options.cell_size or 1.0)
         samples = terrain_of(heights, None, None, Frame(up="z"), indexed)
-        return samples if options.cell_size else noted(samples, _INDEXED)
+        return samples if options.cell_size else samples.noted(_INDEXED)
     raise InputError(
         f"an array of shape {array.shape} is not samples: "
         "give (n, 3) points, (n, 4) points with values, a heightmap or a 3D grid"

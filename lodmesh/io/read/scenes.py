@@ -7,7 +7,7 @@ import numpy as np
 from lodmesh.errors import InputError
 from lodmesh.io.read.fields import as_colors, finite
 from lodmesh.io.read.merge import joined
-from lodmesh.io.read.placement import placed
+from lodmesh.io.read.nodes import placed
 from lodmesh.io.read.textures import png_of
 from lodmesh.parts import Material, Part, Texture
 from lodmesh.samples import Samples

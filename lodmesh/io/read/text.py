@@ -3,7 +3,6 @@
 from io import IncrementalNewlineDecoder
 
 import numpy as np
-from charset_normalizer import from_bytes
 
 from lodmesh.arrays import Floats
 from lodmesh.errors import InputError
@@ -13,6 +12,8 @@ _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
 
 def utf8(content: bytes) -> bytes:
     """The text as UTF-8 without a byte-order mark, and with newlines for line ends."""
+    from charset_normalizer import from_bytes
+
     text = from_bytes(content, cp_isolation=_ENCODINGS, threshold=1.0).best()
     if text is None:
         raise InputError("this is not a text file")

@@ -71,12 +71,10 @@ def read_nrrd(path: Path, options: ReadOptions) -> Samples:
         axes = np.sort(np.lexsort([np.isnan(spacings), ~np.isin(kinds, ["domain", "space"])])[:3])
         steps = np.diag(np.nan_to_num(spacings[axes], nan=1))
         origin = np.nan_to_num(header.get("axis mins", np.zeros(data.ndim))[axes])
-        origin += (
-            steps.diagonal()
-            / 2
-            * (np.array(header.get("centerings", kinds))[axes] == "cell")
-            * ("axis mins" in header)
-        )
+        if "axis mins" in header:  # of a cell, that is its edge
+            origin += (
+                steps.diagonal() / 2 * (np.array(header.get("centerings", kinds))[axes] == "cell")
+            )
     _check_shape(tuple(axes + 1))
     units = unit_called(header.get("space units", header.get("units", [""]))[-1])
     data = _one_volume(np.moveaxis(data, axes.tolist(), [0, 1, 2]), options)

@@ -19,6 +19,10 @@ _COUNTS = rb'(?:DIMENSIONS|POINTS|NumberOfPoints=")((?: *\d+){1,3})'
 
 
 def read_vtk(path: Path, options: ReadOptions) -> Samples:
+    return from_pyvista(dataset_in(path), options)
+
+
+def dataset_in(path: Path) -> Any:
     with path.open("rb") as file:
         head = file.read(4096)
     if extent := re.search(rb'WholeExtent="([-\d ]+)"', head):
@@ -31,7 +35,7 @@ def read_vtk(path: Path, options: ReadOptions) -> Samples:
         reader.Update()  # pyvista's own `read` would print the errors too
     if log.events:
         raise ValueError(log.events[0].alert)
-    return from_pyvista(pyvista.wrap(reader.GetOutputDataObject(0)), options)
+    return pyvista.wrap(reader.GetOutputDataObject(0))
 
 
 def from_pyvista(dataset: Any, options: ReadOptions) -> Samples:

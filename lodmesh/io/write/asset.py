@@ -12,7 +12,7 @@ from lodmesh.errors import InputError
 from lodmesh.io.materials import image_type
 from lodmesh.io.names import slug
 from lodmesh.io.placement import Placement
-from lodmesh.io.read.colors import linear_of
+from lodmesh.io.srgb import linear_of
 from lodmesh.io.write.options import WriteOptions
 from lodmesh.io.write.staging import atomic
 from lodmesh.mesh import Mesh

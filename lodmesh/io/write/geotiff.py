@@ -9,11 +9,11 @@ from rasterio.windows import Window
 
 from lodmesh import progress
 from lodmesh.errors import InputError
-from lodmesh.io.convert import parsed_crs
 from lodmesh.io.placement import bounds_of
 from lodmesh.io.write.asset import Asset
 from lodmesh.io.write.staging import atomic
 from lodmesh.mesh import Mesh
+from lodmesh.prepare.crs import parsed
 
 NODATA = float(np.finfo(np.float32).min)
 MOST_CELLS = 2**28
@@ -24,7 +24,7 @@ _CELLS_AT_ONCE = 2**21
 def write(asset: Asset, path: Path) -> None:
     mesh = asset.mesh
     transform, width, height = _grid(mesh, asset.options.resolution)
-    crs = mesh.crs and rasterio.CRS.from_wkt(parsed_crs(mesh.crs).to_wkt())
+    crs = mesh.crs and rasterio.CRS.from_wkt(parsed(mesh.crs).to_wkt())
     layout = {"width": width, "height": height, "count": 1, "dtype": "float32", "nodata": NODATA}
     # Made in memory, because GDAL does not always report a full disk.
     with rasterio.MemoryFile() as memory:

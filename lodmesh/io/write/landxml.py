@@ -6,11 +6,11 @@ from xml.sax.saxutils import quoteattr
 import numpy as np
 from pyproj.exceptions import CRSError
 
-from lodmesh.io.convert import parsed_crs
 from lodmesh.io.names import printable
 from lodmesh.io.write.asset import Asset
 from lodmesh.io.write.staging import atomic
 from lodmesh.io.write.text import write_rows
+from lodmesh.prepare.crs import parsed
 from lodmesh.prepare.names import crs_name
 
 _METRIC = (
@@ -54,7 +54,7 @@ def write(asset: Asset, path: Path) -> None:
 
 
 def _coordinate_system(text: str) -> str:
-    crs = parsed_crs(text)
+    crs = parsed(text)
     code = crs.to_2d().to_epsg(min_confidence=90)
     attributes = {"name": crs_name(crs.to_wkt()), "epsgCode": code}
     try:

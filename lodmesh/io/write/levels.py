@@ -11,12 +11,13 @@ from lodmesh.baking.tangents import height_scale
 from lodmesh.errors import InputError
 from lodmesh.io.names import printable
 from lodmesh.io.placement import Placement, is_z_up, metres_per, pivot
+from lodmesh.io.read.guards import PathLike
 from lodmesh.io.write import engines, manifest
 from lodmesh.io.write.asset import Asset, check_sidecar, write_sidecar
 from lodmesh.io.write.dressing import dressed, shaped, with_planar_uv
 from lodmesh.io.write.formats import Format, check_kind, format_of
 from lodmesh.io.write.options import WriteOptions
-from lodmesh.io.write.staging import PathLike, check_target, together
+from lodmesh.io.write.staging import check_target, together
 from lodmesh.mesh import Mesh
 from lodmesh.samples import Samples
 
@@ -133,9 +134,8 @@ def _placement(mesh: Mesh, form: Format, options: WriteOptions) -> Placement:
     if form.for_engines and frame.up is None and not is_z_up(mesh):
         progress.say("The input does not say which way is up: took y (--up changes it).")
     if form.float32 or options.float32:
-        reach = max(mesh.vertices.max(), -mesh.vertices.min(), *map(abs, origin)) * max(
-            across, upward
-        )
+        reach = max(mesh.vertices.max(), -mesh.vertices.min(), *map(abs, origin))
+        reach *= max(across, upward)
         if not reach < _LARGEST_FLOAT32:
             raise InputError(f"coordinates as large as {reach:.3g} do not fit in float32")
     turned = form.for_engines and is_z_up(mesh)

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from lodmesh.errors import InputError
 from lodmesh.frame import METRES_PER_UNIT
-from lodmesh.io.write.staging import PathLike
+from lodmesh.io.read.guards import PathLike
 
 ENGINES = ("unity", "unreal", "godot")
 

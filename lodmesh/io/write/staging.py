@@ -11,8 +11,7 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from lodmesh.errors import InputError
-
-PathLike = str | os.PathLike[str]
+from lodmesh.io.read.guards import PathLike
 
 _batch: ContextVar[dict[Path, Path] | None] = ContextVar("batch", default=None)  # target -> draft
 _inputs: ContextVar[tuple[PathLike, ...]] = ContextVar("inputs", default=())
