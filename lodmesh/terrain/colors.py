@@ -4,8 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from lodmesh.arrays import Bytes, Floats, Longs
 from lodmesh.record import Record
 from lodmesh.samples import Samples
+from lodmesh.threads import thread_count
 
 # A vertex takes the mean of its nearest samples among this many for each vertex of its level,
 # so a coarse level shows the colour of the ground round a vertex, not of one stone.
@@ -13,25 +15,39 @@ SAMPLES_PER_VERTEX, NEAREST = 16, 4
 
 
 def colored(record: Record, samples: Samples) -> Record:
-    from scipy.spatial import KDTree
-
     assert samples.colors is not None
-    track, total = record.vertices, len(samples.colors)
-    positions = track.columns["vertices"][:, :2]
+    track = record.vertices
+    positions = track.columns["vertices"]
     colors = np.empty((len(positions), samples.colors.shape[1]), np.uint8)
     count = record.max_vertices
-    drawn = np.random.default_rng(0).choice(total, min(total, SAMPLES_PER_VERTEX * count), False)
-    end = len(positions)
+    drawn, end = _drawn(len(samples.colors), count), len(positions)
     while end:
         coarser = count // 4 - record.min_vertices
         start = track.ends[coarser] if coarser >= 0 else 0
         chosen = drawn[: SAMPLES_PER_VERTEX * count]
-        tree = KDTree(samples.points[chosen, :2], balanced_tree=False)
-        ranks = list(range(1, min(NEAREST, len(chosen)) + 1))
-        distances, nearest = map(np.asarray, tree.query(positions[start:end], ranks, workers=-1))
-        # By inverse distance, so that a vertex on a sample has exactly its colour.
-        weights = (distances[:, :1] + 1e-100) / (distances + 1e-100)
-        mixed = np.einsum("vk,vkc->vc", weights, samples.colors[chosen[nearest]])
-        colors[start:end] = np.round(mixed / weights.sum(axis=1, keepdims=True))
+        colors[start:end] = _mixed(positions[start:end], samples, chosen)
         end, count = start, count // 4
     return replace(record, vertices=replace(track, columns=track.columns | {"colors": colors}))
+
+
+def colors_at(vertices: Floats, samples: Samples) -> Bytes:
+    """The colours of one mesh."""
+    return _mixed(vertices, samples, _drawn(len(samples), len(vertices)))
+
+
+def _drawn(total: int, vertices: int) -> Longs:
+    return np.random.default_rng(0).choice(total, min(total, SAMPLES_PER_VERTEX * vertices), False)
+
+
+def _mixed(positions: Floats, samples: Samples, chosen: Longs) -> Bytes:
+    from scipy.spatial import KDTree
+
+    assert samples.colors is not None
+    tree = KDTree(samples.points[chosen, :2], balanced_tree=False)
+    ranks = list(range(1, min(NEAREST, len(chosen)) + 1))
+    found = tree.query(positions[:, :2], ranks, workers=thread_count())
+    distances, nearest = map(np.asarray, found)
+    # By inverse distance, so that a vertex on a sample has exactly its colour.
+    weights = (distances[:, :1] + 1e-100) / (distances + 1e-100)
+    mixed = np.einsum("vk,vkc->vc", weights, samples.colors[chosen[nearest]])
+    return np.asarray(np.round(mixed / weights.sum(axis=1, keepdims=True)), np.uint8)

@@ -32,30 +32,30 @@ class Occupancy(NamedTuple):
     x: Floats  # of the cells' centres
     y: Floats
     steps: tuple[float, float]  # (y, x)
+    raster_cell: float  # the longer side of the input's own cells; 0 for points
+    beyond: Mask | None = None  # cells that count as the outside, wherever they lie
+
+
+def gaps_among(strips: Strips, count: int, polygon: Floats, max_gap: float | None) -> "Gaps | None":
+    if strips.per_row and count == layout.heights(strips).size:
+        return None
+    grid = _occupancy(strips, polygon, math.sqrt(hull.area(polygon) / count))
+    return Gaps(grid, count, polygon, max_gap)
 
 
 class Gaps:
-    """The gaps among the samples within the convex `polygon`."""
+    """The gaps among `count` samples within the convex `polygon`."""
 
-    def __init__(self, strips: Strips, count: int, polygon: Floats, max_gap: float | None) -> None:
-        self.polygon, self.bridged_area, self.open_area = polygon, 0.0, 0.0
-        area = hull.area(polygon)
-        if strips.per_row:
-            if count == layout.heights(strips).size:
-                return
-            radius = RASTER_RADIUS / min(strips.per_row, strips.per_step)
-        else:
-            radius = max(POINT_RADIUS / math.sqrt(count), POINT_RADIUS_SHARE) * math.sqrt(area)
+    def __init__(self, grid: Occupancy, count: int, polygon: Floats, max_gap: float | None) -> None:
+        self.grid, self.polygon, self.bridged_area, self.open_area = grid, polygon, 0.0, 0.0
+        share = max(POINT_RADIUS / math.sqrt(count), POINT_RADIUS_SHARE)
+        radius = RASTER_RADIUS * grid.raster_cell or share * math.sqrt(hull.area(polygon))
         radius = radius if max_gap is None else max_gap / 2
-        self.grid = _occupancy(strips, polygon, math.sqrt(area / count))
-        lattice, start = (
-            layout.lattice(self.grid.x, self.grid.y, self.grid.steps[::-1]),
-            fan(polygon),
-        )
+        lattice, start = layout.lattice(grid.x, grid.y, grid.steps[::-1]), fan(polygon)
         painted = lattice._replace(z=heights_at(lattice, start.points, faces_of(start)))
         self.inside = np.isfinite(layout.heights(painted))
-        if strips.per_row or _has_empty_block(self.grid, self.inside, radius):
-            self._sort_gaps(radius, max_gap is None, bool(strips.per_row))
+        if grid.raster_cell or _has_empty_block(grid, self.inside, radius):
+            self._sort_gaps(radius, max_gap is None, bool(grid.raster_cell))
 
     def _sort_gaps(self, radius: float, bridge_enclosed: bool, is_raster: bool) -> None:
         from scipy import ndimage
@@ -64,6 +64,8 @@ class Gaps:
         centres = open_centres = (self._distance_to(self.grid.cells) > radius) & self.inside
         if bridge_enclosed:
             rim = self.inside & ~ndimage.binary_erosion(self.inside)
+            if self.grid.beyond is not None:
+                rim |= self.grid.beyond
             labels = ndimage.label(centres, np.ones((3, 3)))[0]
             open_centres = centres & np.isin(labels, labels[rim])
         reach = radius + max(self.grid.steps) / 2
@@ -82,6 +84,31 @@ class Gaps:
         if not cells.any():
             return np.full(cells.shape, np.inf)
         return np.asarray(ndimage.distance_transform_edt(~cells, self.grid.steps))
+
+    def notes(self, units: str | None) -> list[str]:
+        if not (self.bridged_area or self.open_area):
+            return []
+        areas = f"bridged {_amount(self.bridged_area)} and left open {_amount(self.open_area)}"
+        return [f"Gaps: {areas} square {units or 'units'} (--max-gap changes it)."]
+
+    def rings(self) -> list[Floats]:
+        """Closed lines round all but the open gaps, which clear every sample; none if no gap is."""
+        if not self.open_area:
+            return []
+        from contourpy import contour_generator
+
+        grid, step = self.grid, max(self.grid.steps)
+        margin = math.ceil(2 * step / min(grid.steps)) + 1
+        y, x = (
+            axis[0] + pitch * np.arange(-margin, len(axis) + margin)
+            for axis, pitch in zip((grid.y, grid.x), grid.steps, strict=True)
+        )
+        field = self._distance_to(np.pad(self.distance == 0, margin))
+        # Unless the cells are the raster's own, a sample may lie in its cell's corner.
+        distance = step * (1.001 if math.isclose(step, grid.raster_cell) else 1.501)
+        found = contour_generator(x, y, field, line_type="Separate").lines(distance)
+        rings = [_simplified(np.asarray(line), STRAYING * step) for line in found]
+        return [ring for ring in rings if len(ring) > 3]
 
     def outlines(self) -> Iterator[tuple[float, list[Floats]]]:
         """Ever closer outlines of the open gaps, each as its distance from the data and lines."""
@@ -119,11 +146,25 @@ class Gaps:
         return line
 
 
+def _amount(area: float) -> str:
+    return f"{area:,.0f}" if area >= 1000 else f"{area:.3g}"
+
+
+def lattice_step(size: Floats, spacing: float) -> float:
+    """For the occupancy of points in a box of that size."""
+    return float(max(spacing, math.sqrt(4 * size.prod() / MOST_CELLS), size.max() / MOST_CELLS))
+
+
+def cells_pooled(count: int) -> int:
+    """How many of a raster's rows or columns make one of the occupancy's."""
+    return math.ceil(math.sqrt(count / MOST_CELLS))
+
+
 def _occupancy(strips: Strips, polygon: Floats, spacing: float) -> Occupancy:
     z = layout.heights(strips)
     if strips.per_row:
         cells = np.isfinite(z)
-        pool = math.ceil(math.sqrt(z.size / MOST_CELLS))
+        pool = cells_pooled(z.size)
         for axis in range(2 if pool > 1 else 0):
             cells = np.logical_or.reduceat(cells, np.arange(0, z.shape[axis], pool), axis)
         steps = pool / strips.per_row, pool / strips.per_step
@@ -131,7 +172,7 @@ def _occupancy(strips: Strips, polygon: Floats, spacing: float) -> Occupancy:
         south, west = strips.bottoms[0] + shift * steps[0], strips.left + shift * steps[1]
     else:
         (west, south), size = polygon[:, :2].min(axis=0), np.ptp(polygon[:, :2], axis=0)
-        step = max(spacing, math.sqrt(4 * size.prod() / MOST_CELLS), size.max() / MOST_CELLS)
+        step = lattice_step(size, spacing)
         steps, cells = (step, step), np.zeros((size[::-1] / step).astype(int) + 2, bool)
         for start in range(0, len(strips.x), MOST_CELLS):
             x, y = strips.x[start : start + MOST_CELLS], strips.y[start : start + MOST_CELLS]
@@ -139,7 +180,8 @@ def _occupancy(strips: Strips, polygon: Floats, spacing: float) -> Occupancy:
                 True
             )
     y, x = (np.arange(size) * step for size, step in zip(cells.shape, steps, strict=True))
-    return Occupancy(cells, west + x, south + y, steps)
+    raster_cell = 1 / min(strips.per_row, strips.per_step) if strips.per_row else 0.0
+    return Occupancy(cells, west + x, south + y, steps, raster_cell)
 
 
 def _has_empty_block(grid: Occupancy, inside: Mask, radius: float) -> bool:

@@ -14,7 +14,7 @@ from lodmesh.terrain import hull
 from lodmesh.terrain.aims import aims_at_every_sample
 from lodmesh.terrain.colors import colored
 from lodmesh.terrain.fit import fit
-from lodmesh.terrain.gaps import Gaps
+from lodmesh.terrain.gaps import Gaps, gaps_among
 from lodmesh.terrain.grower import Grower
 from lodmesh.terrain.measure import errors_of, residuals
 from lodmesh.terrain.outline import constrained
@@ -44,7 +44,7 @@ def grow(samples: Samples, goal: Goal, options: Options) -> Growth:
             polygon = _start_polygon(targets, goal, options)
             tin = constrained([[polygon]], breaklines) if breaklines else fan(polygon)
             if options.outline == "data" and not options.on_samples:
-                gaps = Gaps(targets.measured, targets.count, polygon, options.max_gap)
+                gaps = gaps_among(targets.measured, targets.count, polygon, options.max_gap)
         if not options.on_samples:
             _lay_on_plane(tin, targets)
         grower = Grower(tin, targets, options)
@@ -107,7 +107,7 @@ def _lay_on_plane(tin: Tin, targets: Targets) -> None:
 
 
 def _notes(targets: Targets, goal: Goal, gaps: Gaps | None, units: str | None) -> tuple[str, ...]:
-    notes, square = [], f"square {units or 'units'}"
+    notes = []
     if targets.conflicts:
         notes.append(
             f"At {targets.conflicts:,} positions, heights differ by more than twice the tolerance;"
@@ -115,11 +115,4 @@ def _notes(targets: Targets, goal: Goal, gaps: Gaps | None, units: str | None) -
         )
     if goal.rms_error is not None and goal.rms_error < targets.least_rms:
         notes.append(f"Differing heights at one position leave an RMS of {targets.least_rms:.4g}.")
-    if gaps and (gaps.bridged_area or gaps.open_area):
-        areas = f"bridged {_amount(gaps.bridged_area)} and left open {_amount(gaps.open_area)}"
-        notes.append(f"Gaps: {areas} {square} (--max-gap changes it).")
-    return tuple(notes)
-
-
-def _amount(area: float) -> str:
-    return f"{area:,.0f}" if area >= 1000 else f"{area:.3g}"
+    return (*notes, *(gaps.notes(units) if gaps else ()))

@@ -16,18 +16,23 @@ NARROWEST = 1e-9
 
 def convex_hull(strips: Strips) -> Floats:
     """The samples at the hull's corners, counter-clockwise."""
-    points = _outer_samples(strips)
+    hull = corners_of(_outer_samples(strips), strips.slack)
+    if len(hull) < 3 or area(hull) <= NARROWEST * np.ptp(hull[:, :2], axis=0).max() ** 2:
+        shape = "lie on one line" if np.ptp(hull[:, :2], axis=0).any() else "have the same x and y"
+        raise InputError(f"the samples all {shape} seen from above (collinear): no area to mesh")
+    return hull
+
+
+def corners_of(points: Floats, slack: float) -> Floats:
+    """The hull of any points; of points on a line, the two ends."""
     order = np.lexsort((points[:, 1], points[:, 0]))
     west, east = points[order[0]], points[order[-1]]
-    tolerance = strips.slack / 4
+    tolerance = slack / 4
     hull = np.array(_arc(points, west, east, tolerance) + _arc(points, east, west, tolerance))
     # Among points equally far from a chord, quickhull may pick one in the middle of an edge.
     before, after = np.roll(hull, 1, axis=0), np.roll(hull, -1, axis=0)
     hull = hull[cross(hull - before, after - hull) > tolerance * _length(after - before) / 2]
-    if len(hull) < 3 or area(hull) <= NARROWEST * np.ptp(hull[:, :2], axis=0).max() ** 2:
-        shape = "lie on one line" if (west[:2] != east[:2]).any() else "have the same x and y"
-        raise InputError(f"the samples all {shape} seen from above (collinear): no area to mesh")
-    return np.asarray(hull)
+    return np.asarray(hull if len(hull) > 2 else [west, east])
 
 
 def _outer_samples(strips: Strips) -> Floats:
@@ -43,12 +48,13 @@ def _outer_samples(strips: Strips) -> Floats:
     else:
         # A sample with others to its left and right, in strips both above and below, is inside.
         x = strips.x.reshape(-1, strips.width)
-        left, right = _inner_bound(x[:, 0]), -_inner_bound(-x[:, -1])
+        left, right = inner_bound(x[:, 0]), -inner_bound(-x[:, -1])
         outer = np.flatnonzero((x <= left[:, None]) | (x >= right[:, None]))
     return points_at(strips, outer)
 
 
-def _inner_bound(least: Floats) -> Floats:
+def inner_bound(least: Floats) -> Floats:
+    """From each strip's least x, the x that strips both below and above it reach."""
     below = np.r_[np.inf, np.minimum.accumulate(least)[:-1]]
     above = np.r_[np.minimum.accumulate(least[::-1])[::-1][1:], np.inf]
     return np.asarray(np.maximum(below, above))

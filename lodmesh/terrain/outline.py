@@ -1,5 +1,7 @@
 """Shapes the boundary of a triangulation: trace lines into it, then cut away what lies outside."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from lodmesh.arrays import Floats, Longs, Mask
@@ -17,23 +19,34 @@ Polygon = list[Floats]  # the outer ring, then the holes
 def constrained(polygons: list[Polygon], breaklines: list[Floats]) -> Tin:
     """A flat Delaunay triangulation of the polygons, constrained to their edges and the lines."""
     rings = [np.r_[ring[:, :2], ring[:1, :2]] for polygon in polygons for ring in polygon]
-    lines = rings + [line[:, :2] for line in breaklines]
+    outlines = [np.concatenate([edges_of(ring[:, :2]) for ring in rings]) for rings in polygons]
+
+    def is_inside(point: Floats) -> bool:
+        return any(encloses(edges, point) for edges in outlines)
+
+    tin, outside = divided(rings + [line[:, :2] for line in breaklines], is_inside)
+    if outside[live_triangles(tin)].all():
+        raise InputError("the outline encloses no area")
+    cut_away(tin, outside)
+    return tin
+
+
+def divided(lines: list[Floats], is_inside: Callable[[Floats], bool]) -> tuple[Tin, Mask]:
+    """A box round the lines, constrained to them, and its triangles that lie outside."""
     points = np.concatenate(lines)
     low, high = points.min(axis=0), points.max(axis=0)
     margin = (high - low).max() / 4
     frame = hull.box_around(np.array([[*low - margin, 0], [*high + margin, 0]]))
     slack = slack_within(*frame[:, :2].ravel())
 
-    tin, _, pairs = trace(fan(frame), lines, slack)
+    # In their own order, the points of parallel lines would take quadratically many flips.
+    tin = trace(fan(frame), [np.random.default_rng(0).permutation(points)], slack)[0]
+    tin, _, pairs = trace(tin, lines, slack)
     while len(pairs):
         tin = reserve(tin, len(points))
         pairs = pairs[connect(tin, pairs, slack, True) :]
     legalize(tin)
-    outside = ~_inside(tin, polygons)
-    if outside[live_triangles(tin)].all():
-        raise InputError("the outline encloses no area")
-    cut_away(tin, outside)
-    return tin
+    return tin, ~_inside(tin, is_inside)
 
 
 def trace(tin: Tin, lines: list[Floats], slack: float) -> tuple[Tin, Log, Longs]:
@@ -52,8 +65,8 @@ def centroids(tin: Tin) -> Floats:
     return np.asarray(tin.points[tin.corners.reshape(-1, 3), :2].mean(axis=1))
 
 
-def _inside(tin: Tin, polygons: list[Polygon]) -> Mask:
-    """Which triangles lie in a polygon. Those not parted by a fixed edge share the answer."""
+def _inside(tin: Tin, is_inside: Callable[[Floats], bool]) -> Mask:
+    """Which triangles lie inside. Those not parted by a fixed edge share the answer."""
     from scipy.sparse import coo_array, csgraph
 
     edges, count = np.flatnonzero(~tin.fixed & (tin.corners != NONE)), len(tin.corners) // 3
@@ -65,16 +78,26 @@ def _inside(tin: Tin, polygons: list[Polygon]) -> Mask:
     names, firsts = np.unique(regions[largest_first], return_index=True)
     inside = np.zeros(count, bool)
     for name, point in zip(names, centroids(tin)[largest_first[firsts]], strict=True):
-        inside[name] = any(sum(_crossings(ring, point) for ring in rings) % 2 for rings in polygons)
+        inside[name] = is_inside(point)
     return np.asarray(inside[regions])
 
 
-def _crossings(ring: Floats, point: Floats) -> int:
-    """How often the ring crosses the ray east from the point."""
-    start = ring[:, :2] - point
-    end = np.roll(start, -1, axis=0)
-    straddles = (start[:, 1] > 0) != (end[:, 1] > 0)
-    return int(np.count_nonzero(straddles & ((hull.cross(start, end) > 0) == (end[:, 1] > 0))))
+def edges_of(ring: Floats) -> Floats:
+    """(n, 2, 2): the start and the end of each edge."""
+    return np.stack([ring, np.roll(ring, -1, axis=0)], axis=1)
+
+
+def encloses(edges: Floats, point: Floats) -> bool:
+    """Whether an odd number of the edges cross the ray east from the point."""
+    straddling = edges[(edges[:, 0, 1] > point[1]) != (edges[:, 1, 1] > point[1])] - point
+    start, end = straddling[:, 0], straddling[:, 1]
+    return bool(np.count_nonzero((hull.cross(start, end) > 0) == (end[:, 1] > 0)) % 2)
+
+
+def boundary_of(tin: Tin) -> Longs:
+    """(n, 2): the vertices at the start and the end of each boundary edge."""
+    edges = np.flatnonzero((tin.corners != NONE) & (tin.twins == NONE))
+    return tin.corners[np.column_stack([edges, edges - edges % 3 + (edges + 1) % 3])].astype(int)
 
 
 def without_pinches(tin: Tin, doomed: Mask) -> Mask:

@@ -61,14 +61,14 @@ def _cause(error: BaseException, path: Path) -> str:
 def require_memory(count: int, bytes_each: int = BYTES_PER_POINT) -> None:
     """Refuse, before they are loaded, more samples than a build has room for."""
     needed = int(count) * bytes_each
-    if needed > _ALWAYS_FITS and needed > (free := _free_memory()):
+    if needed > _ALWAYS_FITS and needed > (free := free_memory()):
         raise InputError(
             f"{count:,} samples need about {needed / 1e9:,.1f} GB and {free / 1e9:.1f} GB is free; "
             "`lodmesh tile` meshes terrain of any size"
         )
 
 
-def _free_memory() -> int:
+def free_memory() -> int:
     import psutil
 
     limits = [psutil.virtual_memory().available]

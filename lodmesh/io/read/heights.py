@@ -5,7 +5,7 @@ import numpy as np
 from lodmesh.arrays import Array, Floats, Mask
 from lodmesh.errors import InputError
 from lodmesh.frame import Frame
-from lodmesh.io.read.fields import lattice_values
+from lodmesh.io.read.fields import lattice_values, plausible_cell_size
 from lodmesh.io.read.options import ReadOptions
 from lodmesh.samples import Grid, Samples
 
@@ -27,10 +27,13 @@ def terrain_of(
         heights = heights.astype(np.result_type(heights, np.float32), copy=False)
         np.copyto(heights, np.nan, where=void)
     if affine is None:
-        size = options.cell_size or 1.0
+        size = options.cell_size or plausible_cell_size(heights)
         affine = np.array([[0, size, 0], [-size, 0, size * (len(heights) - 1)]], float)
         if options.cell_size is None:
-            notes.append("No georeferencing: cells are 1 unit wide (--cell-size changes it).")
+            notes.append(
+                f"No georeferencing: took cells as {size:g} wide, which gives ordinary slopes "
+                "(--cell-size sets the true size)."
+            )
     elif options.cell_size is not None:
         raise InputError("--cell-size is for rasters without georeferencing, and this one has it")
     if not np.isfinite(affine).all() or not np.linalg.det(affine[:, :2]):
@@ -52,12 +55,12 @@ def decoded(rgb: Array, void: Mask | None, encoding: str | None) -> Array:
         if (rgb != rgb[0]).any():
             raise InputError("--encoding is gray, but the image has colours")
         return np.asarray(rgb[0])
-    offset, step, _ = _CODES[encoding or _evident_encoding(rgb, void)]
+    offset, step, _ = _CODES[encoding or evident_encoding(rgb, void)]
     code = rgb[0].astype(np.uint32) << 16 | rgb[1].astype(np.uint16) << 8 | rgb[2]
     return rescaled(code.astype(np.float32), step, offset)  # 24 bits fit exactly
 
 
-def _evident_encoding(rgb: Array, void: Mask | None) -> str:
+def evident_encoding(rgb: Array, void: Mask | None) -> str:
     """The encoding that gives heights on Earth, if the bands are the digits of one number.
 
     They are if a step up in one band comes with a fall in the next, as 199 goes to 200.

@@ -1,6 +1,8 @@
 """LAS, LAZ and COPC, through laspy."""
 
 import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -24,35 +26,61 @@ _EPSG_UNITS = {9001: "m", 9002: "ft", 9003: "us-ft"}
 
 
 def read_las(path: Path, options: ReadOptions) -> Samples:
+    with _opened(path) as reader:
+        require_memory(reader.header.point_count)
+        return _next_points(reader, reader.header.point_count, options)
+
+
+def read_span(path: Path, start: int, count: int) -> Samples:
+    """Some of the points, decoded in one thread."""
+    with _opened(path) as reader:
+        reader.laz_backend = [laspy.LazBackend.Lazrs]
+        if start:
+            reader.seek(start)
+        return _next_points(reader, count, ReadOptions())
+
+
+def read_header(path: Path) -> tuple[int, Samples]:
+    """The number of points, and the two corners of the box that the header claims for them."""
+    with _opened(path) as reader:
+        header = reader.header
+        corners = np.nan_to_num([header.mins, header.maxs])
+        return int(header.point_count), Samples(corners, frame=_frame(header))
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
     _check_counts(path)
     with laspy.open(path) as reader:
         header, count = reader.header, reader.header.point_count
         if not header.are_points_compressed:
             room = (path.stat().st_size - header.offset_to_point_data) // header.point_format.size
             require_whole(max(min(room, count), 0), count, "points")
-        require_memory(count)
-        if header.are_points_compressed and count and _is_one_chunk(path, header):
+        elif count and _is_one_chunk(path, header):
             reader.laz_backend = [laspy.LazBackend.Lazrs]  # the parallel one reserves whole chunks
-        names = list(header.point_format.dimension_names)
-        value = options.value and chosen_field(names, options.value)
-        points, values = np.empty((count, 3)), np.empty(count if value else 0)
-        classes, withheld = np.empty(count, np.uint8), np.empty(count, bool)
-        colors = np.empty((count if "red" in names else 0, 3), np.uint16)
-        done = 0
-        for chunk in reader.chunk_iterator(CHUNK):
-            for start in range(0, len(chunk), _BLOCK):
-                block = chunk[start : start + _BLOCK]
-                rows = slice(done, done := done + len(block))
-                for axis, name in enumerate("XYZ"):
-                    points[rows, axis] = (
-                        block.array[name] * header.scales[axis] + header.offsets[axis]
-                    )
-                    if colors.size:
-                        colors[rows, axis] = block.array[_RGB[axis]]
-                classes[rows], withheld[rows] = block.classification, block.withheld
-                if value:
-                    values[rows] = block[value]
-            progress.report("Reading", done / count)
+        yield reader
+
+
+def _next_points(reader: Any, count: int, options: ReadOptions) -> Samples:
+    header = reader.header
+    names = list(header.point_format.dimension_names)
+    value = options.value and chosen_field(names, options.value)
+    points, values = np.empty((count, 3)), np.empty(count if value else 0)
+    classes, withheld = np.empty(count, np.uint8), np.empty(count, bool)
+    colors = np.empty((count if "red" in names else 0, 3), np.uint16)
+    done = 0
+    while done < count and len(chunk := reader.read_points(min(CHUNK, count - done))):
+        for start in range(0, len(chunk), _BLOCK):
+            block = chunk[start : start + _BLOCK]
+            rows = slice(done, done := done + len(block))
+            for axis, name in enumerate("XYZ"):
+                points[rows, axis] = block.array[name] * header.scales[axis] + header.offsets[axis]
+                if colors.size:
+                    colors[rows, axis] = block.array[_RGB[axis]]
+            classes[rows], withheld[rows] = block.classification, block.withheld
+            if value:
+                values[rows] = block[value]
+        progress.report("Reading", done / count)
     require_whole(done, count, "points")
     is_airborne = any(header.number_of_points_by_return[1:])
     return finite(

@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -11,16 +12,17 @@ from xml.etree import ElementTree
 import numpy as np
 import rasterio
 from rasterio.enums import ColorInterp, MaskFlags
+from rasterio.windows import Window
 
 from lodmesh.arrays import Array, Floats, Mask
 from lodmesh.errors import InputError
 from lodmesh.frame import Frame
 from lodmesh.io.read.fields import chosen_band
 from lodmesh.io.read.guards import BYTES_PER_CELL, note_opened, reading, require_memory
-from lodmesh.io.read.heights import decoded, rescaled, terrain_of
+from lodmesh.io.read.heights import decoded, evident_encoding, rescaled, terrain_of
 from lodmesh.io.read.options import ReadOptions
 from lodmesh.io.read.units import unit_called
-from lodmesh.samples import Samples
+from lodmesh.samples import Grid, Samples
 
 DRIVERS = "GTiff AAIGrid GRASSASCIIGrid SRTMHGT USGSDEM DTED HFA EHdr BT GSAG GSBG GS7BG PNG JPEG"
 
@@ -41,26 +43,71 @@ _DESCRIPTION = re.compile(rb"<(VRTDataset|GDAL_WM|WCS_GDAL|GDALTileIndex|MRF_MET
 def read_raster(path: Path, options: ReadOptions) -> Samples:
     with _local(path) as raster:
         require_memory(raster.width * raster.height, BYTES_PER_CELL)
-        is_picture = raster.dtypes[0] == "uint8" and (raster.count > 2 or raster.driver == "PNG")
-        reader = _picture if is_picture and options.band is None else _band
-        heights, void, height_units = reader(raster, options)
-        return terrain_of(heights, void, _affine(raster), _frame(raster, height_units), options)
+        return read_window(raster, Window(0, 0, raster.width, raster.height), options)
+
+
+def read_window(raster: Any, window: Any, options: ReadOptions) -> Samples:
+    """The cells of a window, placed as in the whole raster."""
+    reader = _picture if _is_picture(raster, options) else _band
+    heights, void, height_units = reader(raster, window, options)
+    affine = _affine(raster)
+    if affine is None and options.cell_size is None and heights.shape != raster.shape:
+        raise InputError("the raster has no georeferencing: give --cell-size")
+    samples = terrain_of(heights, void, affine, _frame(raster, height_units), options)
+    assert samples.grid is not None
+    # Without georeferencing, the last row is the one at y = 0.
+    row = window.row_off - (raster.height - window.height if affine is None else 0)
+    moved = samples.grid.affine @ [[1, 0, row], [0, 1, window.col_off], [0, 0, 1]]
+    return replace(samples, grid=Grid(samples.grid.data, moved))
+
+
+def with_encoding(raster: Any, options: ReadOptions) -> ReadOptions:
+    """The options under which every window of a picture decodes as its middle does."""
+    if options.encoding or not _is_picture(raster, options):
+        return options
+    width, height = min(raster.width, 2048), min(raster.height, 2048)
+    middle = Window((raster.width - width) // 2, (raster.height - height) // 2, width, height)
+    return replace(options, encoding=evident_encoding(*_channels(raster, middle)))
+
+
+def _is_picture(raster: Any, options: ReadOptions) -> bool:
+    has_colors = raster.count > 2 or raster.driver == "PNG"
+    return bool(raster.dtypes[0] == "uint8" and has_colors and options.band is None)
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[Any]:
-    """The rasterio dataset of a local raster or photo. Errors inside the block name the file."""
-    with reading(path), _local(path) as raster:
+def opened(path: Path, vetted: bool = False) -> Iterator[Any]:
+    """The rasterio dataset of a local raster or photo. Errors inside the block name the file.
+
+    A `vetted` one has been opened before, so the files that it draws on are not checked again.
+    """
+    with reading(path), _local(path, vetted) as raster:
         yield raster
 
 
+def survey(path: Path) -> tuple[list[Path], tuple[int, int]]:
+    """Every file that the raster draws on, and the largest rows and columns of their blocks."""
+    with reading(path) as files, _local_settings():
+        parts: dict[Path, tuple[int, int] | None] = {}
+        _check_local(path.absolute(), parts)
+        rows, columns = np.max([shape for shape in parts.values() if shape], axis=0).tolist()
+    return list(dict.fromkeys(files)), (rows, columns)
+
+
 @contextmanager
-def _local(path: Path) -> Iterator[Any]:
-    with warnings.catch_warnings(), rasterio.Env(**_SETTINGS):
-        warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
-        _check_local(path.absolute(), {})
+def _local(path: Path, vetted: bool = False) -> Iterator[Any]:
+    with _local_settings():
+        if not vetted:
+            _check_local(path.absolute(), {})
         with _open(path.absolute()) as raster:
             yield raster
+
+
+@contextmanager
+def _local_settings() -> Iterator[None]:
+    with warnings.catch_warnings(), rasterio.Env(**_SETTINGS):
+        warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
+        yield
 
 
 def _open(path: Path) -> Any:
@@ -70,14 +117,14 @@ def _open(path: Path) -> Any:
     return raster
 
 
-def _band(raster: Any, options: ReadOptions) -> tuple[Array, Mask | None, str | None]:
+def _band(raster: Any, window: Any, options: ReadOptions) -> tuple[Array, Mask | None, str | None]:
     if options.encoding not in (None, "gray"):
         raise InputError(f"--encoding {options.encoding} needs three 8-bit bands")
     index = chosen_band(
         raster.count - raster.colorinterp.count(ColorInterp.alpha), options, "bands"
     )
-    heights = raster.read(index + 1)
-    void = _void(raster, index, heights)
+    heights = raster.read(index + 1, window=window)
+    void = _void(raster, window, index, heights)
     if (raster.scales[index], raster.offsets[index]) != (1, 0):
         if options.nodata is not None:  # which is given as it is stored
             void = (heights == options.nodata) | (False if void is None else void)
@@ -85,23 +132,30 @@ def _band(raster: Any, options: ReadOptions) -> tuple[Array, Mask | None, str | 
     return heights, void, unit_called(raster.units[index] or "")
 
 
-def _picture(raster: Any, options: ReadOptions) -> tuple[Array, Mask | None, str | None]:
-    if raster.count > 2:
-        rgb = raster.read((1, 2, 3))
-    elif raster.colorinterp[0] == ColorInterp.palette:
-        palette = np.array(list(raster.colormap(1).values()), np.uint8)
-        rgb = palette[:, :3].T[:, raster.read(1)]
-    else:
-        rgb = np.broadcast_to(raster.read(1), (3, *raster.shape))
-    void = None if MaskFlags.all_valid in raster.mask_flag_enums[0] else raster.dataset_mask() == 0
+def _picture(
+    raster: Any, window: Any, options: ReadOptions
+) -> tuple[Array, Mask | None, str | None]:
+    rgb, void = _channels(raster, window)
     return decoded(rgb, void, options.encoding), void, None if options.encoding == "gray" else "m"
 
 
-def _void(raster: Any, index: int, heights: Array) -> Mask | None:
+def _channels(raster: Any, window: Any) -> tuple[Array, Mask | None]:
+    if raster.count > 2:
+        rgb = raster.read((1, 2, 3), window=window)
+    elif raster.colorinterp[0] == ColorInterp.palette:
+        palette = np.array(list(raster.colormap(1).values()), np.uint8)
+        rgb = palette[:, :3].T[:, raster.read(1, window=window)]
+    else:
+        rgb = np.broadcast_to(raster.read(1, window=window), (3, window.height, window.width))
+    is_whole = MaskFlags.all_valid in raster.mask_flag_enums[0]
+    return rgb, None if is_whole else raster.dataset_mask(window=window) == 0
+
+
+def _void(raster: Any, window: Any, index: int, heights: Array) -> Mask | None:
     nodata, flags = raster.nodatavals[index], raster.mask_flag_enums[index]
     void = None if nodata is None or np.isnan(nodata) else heights == nodata
     if MaskFlags.per_dataset in flags or not flags:
-        masked = raster.read_masks(index + 1) == 0
+        masked = raster.read_masks(index + 1, window=window) == 0
         return np.asarray(masked if void is None else masked | void)
     return void
 
@@ -124,13 +178,16 @@ def _frame(raster: Any, height_units: str | None) -> Frame:
     return frame_of(raster.crs.to_wkt(), height_units)
 
 
-def _check_local(path: Path, seen: dict[Path, bool]) -> None:
-    """Vet the files that the raster draws on, which GDAL would open with any driver."""
+def _check_local(path: Path, seen: dict[Path, tuple[int, int] | None]) -> None:
+    """Vet the files that the raster draws on, which GDAL would open with any driver.
+
+    `seen` gets the shape of each one's blocks.
+    """
     if path in seen:
         if not seen[path]:
             raise InputError("the VRT includes itself")
         return
-    seen[path] = False
+    seen[path] = None
     beside = [Path(f"{path}{suffix}") for suffix in (".msk", ".MSK", ".ovr", ".OVR")]
     parts = [file for file in beside if file.exists()]
     if path.suffix.lower() == ".vrt":
@@ -141,8 +198,8 @@ def _check_local(path: Path, seen: dict[Path, bool]) -> None:
                 raise InputError(f"{path.name} describes other data, which only a .vrt may do")
     for part in parts:
         _check_local(part, seen)
-        _open(part).close()
-    seen[path] = True
+    with _open(path) as raster:
+        seen[path] = raster.block_shapes[0]
 
 
 def _vrt_sources(path: Path) -> list[Path]:
