@@ -1,0 +1,151 @@
+"""Writes a tile's GLB: the surface, shaded alike on both sides of its seams, and its skirts."""
+
+from dataclasses import asdict
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from lodmesh.arrays import Array, Floats, Ints, Longs
+from lodmesh.io.placement import Placement
+from lodmesh.io.write.asset import check_sidecar, linear_colors, material_of
+from lodmesh.io.write.glb import Document
+from lodmesh.io.write.gpu import Corners
+from lodmesh.mesh import Mesh
+from lodmesh.parts import Part
+from lodmesh.tiling.job import Job
+from lodmesh.tiling.quadtree import SIDES, Node, Tree, bounds
+from lodmesh.tiling.seams import on_side
+from lodmesh.tiling.space import Space
+from lodmesh.tiling.store import Facts
+
+
+class Content(NamedTuple):
+    node: Node
+    centre: list[float]
+    depths: list[float]  # of the skirt on each side, in metres
+    peers: list[Node]  # the tiles that touch it, as far down as its own level
+    coarse: list[Node]  # the leaves among those
+    fine: list[Node]  # the leaves that touch both it and one of those
+
+
+def content_of(node: Node, tree: Tree, meshes: dict[Node, Facts]) -> Content:
+    """No two profiles of a seam lie further apart than the error of its coarsest tile."""
+    depths = []
+    for axis, end in SIDES:
+        coarsest = node
+        while coarsest.level and coarsest[1 + axis] % 2 == end:
+            coarsest = coarsest.above(coarsest.level - 1)
+        depths.append(meshes[coarsest]["error"])
+    peers = tree.touching(node, node.level)
+    coarse = [peer for peer in peers if peer in tree.leaves]
+    fine = sorted({leaf for peer in coarse for leaf in tree.touching(peer) if leaf.touches(node)})
+    return Content(node, meshes[node]["centre"], depths, peers, coarse, fine)
+
+
+def file_of(node: Node) -> str:
+    return f"tiles/{node.name}.glb"
+
+
+def placement_of(space: Space) -> Placement:
+    x, y, _ = space.origin
+    return Placement(
+        "terrain", space.frame, (x, y, -space.lift / space.metres[2]), space.metres, True
+    )
+
+
+def write_tile(job: Job, output: Path, content: Content) -> Facts:
+    path, name = output / file_of(content.node), f"file_{content.node.name}"
+    if not path.exists():
+        job.store.forget(name)
+    return dict(job.store.recall(name, lambda: _write(job, path, content)))
+
+
+def _write(job: Job, path: Path, content: Content) -> Facts:
+    part = job.store.get(f"meshes/{content.node.name}")
+    shading = _shading(job, content, part)
+    mesh = Mesh("terrain", part["world"], part["faces"], colors=part.get("colors"))
+    corners = Corners(mesh, 180)
+    ((_, faces, firsts),) = corners.batches()
+    order = corners.fans.vertex.take(firsts)
+    pieces = [(mesh.vertices[order], shading[order], faces)]
+    if len(part["seams"]):
+        world, sources, walls = _skirts(job, content, part)
+        pieces.append((world, shading[sources], walls))
+
+    document = Document()
+    material, primitives, boxes = document.material(material_of(mesh, Part())), [], []
+    for world, sums, faces in pieces:
+        positions = (world - content.centre).astype(np.float32)
+        boxes.append(bounds(positions).astype(float) + content.centre)
+        attributes = {
+            name: document.attribute(rows, bounded=name == "POSITION")
+            for name, rows in _attributes(positions, sums).items()
+        }
+        indices = document.indices(faces, len(world))
+        primitives.append({"attributes": attributes, "indices": indices, "material": material})
+    name, (east, north, up) = content.node.name, content.centre
+    number = document.add("meshes", {"name": name, "primitives": primitives})
+    node = document.add("nodes", {"name": name, "mesh": number, "translation": [east, up, -north]})
+    placed = {} if job.space.anchor else {"extras": {"lodmesh": asdict(placement_of(job.space))}}
+    document.add("scenes", {"nodes": [node], **placed})
+    check_sidecar(path)
+    document.save(path)
+    skirts = sum(len(faces) for _, _, faces in pieces[1:])
+    return {"bounds": bounds(np.concatenate(boxes)).tolist(), "skirt_triangles": skirts}
+
+
+def _attributes(positions: Array, sums: Floats) -> dict[str, Array]:
+    normals = sums[:, :3] / np.linalg.norm(sums[:, :3], axis=1, keepdims=True)
+    attributes = {
+        name: np.column_stack([x, z, -y])
+        for name, (x, y, z) in (("POSITION", positions.T), ("NORMAL", normals.T))
+    }
+    if sums.shape[1] > 3:
+        colors = np.round(sums[:, 3:6] / sums[:, 6:]).astype(np.uint8)
+        attributes["COLOR_0"] = (linear_colors(colors) * 65535 + 0.5).astype("<u2")
+    return attributes
+
+
+def _shading(job: Job, content: Content, part: dict[str, Array]) -> Floats:
+    """On the border, the sums over all the tiles of this level that meet at a vertex.
+
+    A vertex of a leaf that is no finer has one normal at every level: that among the leaves.
+    """
+    vertices, shading = part["vertices"], part["shading"]
+    rim, at_leaf = _indices(vertices, part["rim"]), np.zeros(len(part["rim"]), bool)
+    for low, high in map(job.layout.box, content.coarse):
+        at_leaf |= ((low <= part["rim"][:, :2]) & (part["rim"][:, :2] <= high)).all(axis=1)
+    for chosen, nodes in ((rim[at_leaf], content.fine), (rim[~at_leaf], content.peers)):
+        if len(chosen):
+            sums = np.zeros((len(chosen), shading.shape[1]))
+            for node in nodes:
+                other = job.store.get(f"meshes/{node.name}", "rim", "rim_shading")
+                found = _indices(other["rim"], vertices[chosen])
+                sums[found >= 0] += other["rim_shading"][found[found >= 0]]
+            is_shared = sums.any(axis=1)
+            shading[chosen[is_shared]] = sums[is_shared]
+    return shading
+
+
+def _indices(vertices: Floats, wanted: Floats) -> Longs:
+    """Where each of `wanted` is among the vertices; -1 if it is not."""
+    near = np.flatnonzero(np.isin(vertices[:, 2], wanted[:, 2]))
+    numbers = dict(zip(map(tuple, vertices[near].tolist()), near.tolist(), strict=True))
+    return np.array([numbers.get(tuple(point), -1) for point in wanted.tolist()], np.int64)
+
+
+def _skirts(job: Job, content: Content, part: dict[str, Array]) -> tuple[Floats, Longs, Ints]:
+    """The vertices, the surface's vertex that each one hangs from, and the outward faces."""
+    box, points, sources, faces = job.layout.box(content.node), [], [], []
+    for (axis, end), depth in zip(SIDES, content.depths, strict=True):
+        ends = _indices(part["vertices"], on_side(part["seams"], box, (axis, end)).reshape(-1, 3))
+        tops, edges = np.unique(ends, return_inverse=True)
+        start = sum(map(len, sources))
+        a, b = (start + edges.reshape(-1, 2)).T[:: -1 if axis == end else 1]
+        faces += [np.c_[b, a, a + len(tops)], np.c_[b, a + len(tops), b + len(tops)]]
+        drop = max(depth / job.space.metres[2], job.request.max_error)
+        points += [part["vertices"][tops], part["vertices"][tops] - (0, 0, drop)]
+        sources += [tops, tops]
+    world = job.space.to_world(np.concatenate(points))
+    return world, np.concatenate(sources), np.concatenate(faces).astype(np.int32)

@@ -1,0 +1,101 @@
+"""The part of the plane that the tiles cover. It is found once, so all tiles agree on it."""
+
+import numpy as np
+
+from lodmesh.arrays import Floats
+from lodmesh.terrain import gaps, hull
+from lodmesh.terrain.outline import (
+    boundary_of,
+    cut_away,
+    divided,
+    edges_of,
+    encloses,
+    without_pinches,
+)
+from lodmesh.terrain.strips import of_points
+from lodmesh.tiling.job import Job, Lattice
+from lodmesh.tiling.quadtree import SIDES, Node
+
+# The outline is shaken by up to this many spacings, so that none of its vertices lies on a tile's
+# border and none of its edges meets a tile's corner.
+SHAKE = 0.02
+
+
+def occupancy_of(box: Floats, raster: Lattice | None, spacing: float) -> Lattice:
+    size = np.ptp(box, axis=0)
+    if raster is None:
+        first, steps = box[0], np.full(2, gaps.lattice_step(size, spacing))
+    else:
+        pool = gaps.cells_pooled(int((np.round(size / raster.steps) + 1).prod()))
+        steps = np.multiply(raster.steps, pool)
+        first = box[0] + (steps - raster.steps) / 2
+    return Lattice((float(first[0]), float(first[1])), (float(steps[0]), float(steps[1])))
+
+
+def trace(job: Job, count: int, leaves: list[Node]) -> list[str]:
+    """Store the edges of the outline, by the rules of `build`. Returns notes on the gaps."""
+    parts = [job.store.get(f"rims/{leaf.name}", "hull", "occupied", "first") for leaf in leaves]
+    x, y, z = np.concatenate([part["hull"] for part in parts]).T
+    corners = hull.convex_hull(of_points(x, y, z, None)[0])
+    random = np.random.default_rng(0)
+    shake = SHAKE * min(job.raster.steps if job.raster else [job.spacing])
+    west, south, east, north = shake * random.uniform(0.5, 1, 4)
+    margins = [[dx, dy, 0] for dx in (-west, east) for dy in (-south, north)]
+    widened = hull.corners_of((corners[:, None] + margins).reshape(-1, 3), job.on_seam)
+    polygon = hull.enclosing(widened, lambda _: True)
+
+    found = gaps.Gaps(_occupancy(job, leaves, parts), count, polygon, job.request.options.max_gap)
+    rings = [ring[1:] + random.uniform(-shake, shake, ring[1:].shape) for ring in found.rings()]
+    edges = _common(rings, polygon[:, :2]) if rings else edges_of(polygon[:, :2])
+    job.store.put_bulk("outline", edges)
+    return found.notes(job.space.frame.units)
+
+
+def _occupancy(job: Job, leaves: list[Node], parts: list[dict[str, Floats]]) -> gaps.Occupancy:
+    """A gap that holds a whole tile is open, since that tile is not made."""
+    shape = np.max([part["first"][::-1] + part["occupied"].shape for part in parts], axis=0)
+    (west, south), (x_step, y_step) = job.occupancy
+    x, y = west + x_step * np.arange(shape[1]), south + y_step * np.arange(shape[0])
+    cells, beyond = np.zeros(shape, bool), np.ones(shape, bool)
+    for leaf, part in zip(leaves, parts, strict=True):
+        first, occupied = part["first"][::-1], part["occupied"]
+        cells[tuple(map(slice, first, first + occupied.shape))] |= occupied
+        across, upward = job.layout.box(leaf).T
+        beyond[slice(*np.searchsorted(y, upward)), slice(*np.searchsorted(x, across))] = False
+    raster_cell = max(job.raster.steps) if job.raster else 0.0
+    return gaps.Occupancy(cells, x, y, (y_step, x_step), raster_cell, beyond)
+
+
+def _common(rings: list[Floats], polygon: Floats) -> Floats:
+    """The edges round what lies inside both."""
+    outlines = np.concatenate([edges_of(ring) for ring in rings]), edges_of(polygon)
+    lines = [np.r_[ring, ring[:1]] for ring in (*rings, polygon)]
+    tin, outside = divided(lines, lambda point: all(encloses(each, point) for each in outlines))
+    cut_away(tin, without_pinches(tin, outside))
+    return np.asarray(tin.points[boundary_of(tin), :2])
+
+
+def clipped(edges: Floats, box: Floats) -> Floats:
+    """The parts of the edges that lie in the box."""
+    ends = edges.copy()
+    for axis, end in SIDES:
+        line = box[end, axis]
+        outside = ends[..., axis] >= line if end else ends[..., axis] < line
+        kept = ~outside.all(axis=1)
+        edges, ends, outside = edges[kept], ends[kept], outside[kept]
+        along = _crossings(edges[outside.any(axis=1)], axis, line)
+        ends[outside, axis], ends[outside, 1 - axis] = line, along
+    return ends
+
+
+def covered(edges: Floats, axis: int, line: float, span: Floats) -> Floats:
+    """Rows of (start, end): the stretches of the line, within `span`, that the edges enclose."""
+    straddling = (edges[:, 0, axis] < line) != (edges[:, 1, axis] < line)
+    stretches = np.sort(_crossings(edges[straddling], axis, line)).reshape(-1, 2).clip(*span)
+    return np.asarray(stretches[stretches[:, 0] < stretches[:, 1]])
+
+
+def _crossings(edges: Floats, axis: int, line: float) -> Floats:
+    start, change = edges[:, 0], edges[:, 1] - edges[:, 0]
+    share = (line - start[:, axis]) / change[:, axis]
+    return np.asarray(start[:, 1 - axis] + share * change[:, 1 - axis])

@@ -1,0 +1,164 @@
+"""What the input files hold, from their headers, and the pieces in which they are read."""
+
+import hashlib
+import math
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from lodmesh.arrays import Floats
+from lodmesh.errors import InputError
+from lodmesh.frame import Frame
+from lodmesh.io.read.guards import PathLike, reading
+from lodmesh.io.read.merge import merged
+from lodmesh.io.read.options import ReadOptions
+from lodmesh.prepare.coordinates import declared, in_output_frame
+from lodmesh.samples import Grid, Samples
+from lodmesh.terrain.strips import is_upright
+from lodmesh.tiling.job import Lattice, Request
+
+LIDAR = (".las", ".laz")
+# A folder stands for its files with these suffixes; the others are often previews or indexes.
+IN_FOLDERS = (*LIDAR, ".tif", ".tiff", ".hgt", ".asc", ".dem", ".dt0", ".dt1", ".dt2", ".img")
+RASTERS = (*IN_FOLDERS[2:], ".vrt", ".png", ".bil", ".flt", ".bt", ".grd")
+
+CHUNK_POINTS = 1_000_000
+WINDOW_SIDE = 2048
+HASHED_BYTES = 128 << 20
+
+
+class Source(NamedTuple):
+    path: Path
+    files: list[Path]  # all that it draws on
+    # What one task reads: spans (start, count) of points, or windows (column, row, width, height).
+    pieces: list[list[tuple[int, ...]]]
+    corners: Samples  # of its bounding box; of a raster, the four outermost cells
+    shape: tuple[int, int] | None  # of a raster
+    reading: ReadOptions
+
+
+class Plan(NamedTuple):
+    frame: Frame  # in which the meshes are made
+    raster: Lattice | None  # the one that all the inputs lie on, if there is one
+    affines: list[Floats]  # of each input on that lattice, in `frame`
+    notes: tuple[str, ...]
+
+
+def listed(source: PathLike | Sequence[PathLike]) -> list[Path]:
+    """The input files, each once."""
+    paths: list[Path] = []
+    for path in map(Path, [source] if isinstance(source, str | os.PathLike) else source):
+        if path.is_dir():
+            visible = sorted(path.glob("[!.]*"))
+            if not (found := [file for file in visible if file.suffix.lower() in IN_FOLDERS]):
+                raise InputError(f"{path}: the folder has no LAS, LAZ or elevation raster in it")
+            paths += found
+        elif path.exists() and path.suffix.lower() not in LIDAR + RASTERS:
+            raise InputError(f"{path}: tile reads only {' '.join(LIDAR + RASTERS)}")
+        else:
+            paths.append(path)
+    if not paths:
+        raise InputError("no input was given")
+    return list({os.path.realpath(path): path.absolute() for path in paths}.values())
+
+
+def describe(request: Request, path: Path) -> Source:
+    if path.suffix.lower() not in LIDAR:
+        return _describe_raster(request, path)
+    from lodmesh.io.read.las import read_header
+
+    with reading(path):
+        count, corners = read_header(path)
+    cuts = np.linspace(0, count, math.ceil(count / CHUNK_POINTS) + 1).astype(int).tolist()
+    spans: list[list[tuple[int, ...]]] = [[(start, end - start)] for start, end in pairwise(cuts)]
+    return Source(path, [path], spans, declared(corners, request.options), None, request.reading)
+
+
+def _describe_raster(request: Request, path: Path) -> Source:
+    from rasterio.windows import Window
+
+    from lodmesh.io.read.raster import opened, read_window, survey, with_encoding
+
+    files, block = survey(path)
+    with opened(path, vetted=True) as raster:
+        options = with_encoding(raster, request.reading)
+        first = read_window(raster, Window(0, 0, 1, 1), options)
+        windows = list(_windows(raster.shape, block))
+        # The other formats can only be decoded from their start, or are small.
+        pieces = [[w] for w in windows] if raster.driver in ("GTiff", "VRT") else [windows]
+        shape = raster.shape
+    assert first.grid is not None
+    spanning = Grid(np.zeros((2, 2)), first.grid.affine * _spans(shape))
+    corners = declared(replace(first, grid=spanning), request.options)
+    return Source(path, files, pieces, corners, shape, options)
+
+
+def _spans(shape: tuple[int, int]) -> Floats:
+    return np.array([max(shape[0] - 1, 1), max(shape[1] - 1, 1), 1], float)
+
+
+def _windows(shape: tuple[int, int], block: tuple[int, int]) -> Iterator[tuple[int, ...]]:
+    """None is smaller than a block, so no block is read more than four times."""
+    width = min(block[1] * max(WINDOW_SIDE // block[1], 1), shape[1])
+    height = block[0] * max(WINDOW_SIDE**2 // width // block[0], 1)
+    for row in range(0, shape[0], height):
+        for column in range(0, shape[1], width):
+            yield column, row, min(width, shape[1] - column), min(height, shape[0] - row)
+
+
+def stretches(sources: list[Source]) -> list[tuple[Path, int]]:
+    """Each file and start from which `digest` must read to cover all the inputs."""
+    files = dict.fromkeys(file for source in sources for file in source.files)
+    return [(file, at) for file in files for at in range(0, file.stat().st_size, HASHED_BYTES)]
+
+
+def digest(stretch: tuple[Path, int]) -> str:
+    path, start = stretch
+    summed = hashlib.sha256()
+    with reading(path), path.open("rb") as file:
+        file.seek(start)
+        while file.tell() < start + HASHED_BYTES and (data := file.read(1 << 20)):
+            summed.update(data)
+    return summed.hexdigest()
+
+
+def plan(request: Request, sources: list[Source]) -> Plan:
+    """Settles the frame by the rules of `build`, applied to the inputs' corners."""
+    corners = {
+        str(source.path): replace(source.corners, scattered=source.corners.points, grid=None)
+        for source in sources
+    }
+    whole = merged(corners)
+    affines = [
+        source.corners.grid.affine / _spans(source.shape)
+        for source in sources
+        if source.shape and source.corners.grid and source.corners.frame == whole.frame
+    ]
+    if len(affines) == len(sources) and _share_a_lattice(affines, whole.points):
+        (west, south), (east, north) = whole.points[:, :2].min(0), whole.points[:, :2].max(0)
+        given = np.array([[0, east - west, west], [north - south, 0, south]])
+        whole = replace(whole, scattered=None, grid=Grid(np.zeros((2, 2)), given))
+    placed = in_output_frame(whole, request.options.to_crs)
+    if placed.grid is None:
+        return Plan(placed.frame, None, [], placed.notes)
+    first = placed.grid.affine[:, 2]
+    scale = (placed.grid.affine[:, :2].sum(axis=1) / given[:, :2].sum(axis=1))[:, None]
+    affines = [
+        (affine - given * (0, 0, 1)) * scale + first[:, None] * (0, 0, 1) for affine in affines
+    ]
+    x_step, y_step = np.abs(affines[0][:, :2].sum(axis=1)).tolist()
+    lattice = Lattice((float(first[0]), float(first[1])), (x_step, y_step))
+    return Plan(placed.frame, lattice, affines, placed.notes)
+
+
+def _share_a_lattice(affines: list[Floats], corners: Floats) -> bool:
+    steps = np.abs([affine[:, :2].sum(axis=1) for affine in affines])
+    cells = (corners[:, :2] - affines[0][:, 2]) / steps[0]
+    upright = all(is_upright(Grid(corners, affine)) for affine in affines)
+    alike = np.allclose(steps, steps[0], rtol=1e-6, atol=0)
+    return upright and alike and bool(np.abs(cells - cells.round()).max() <= 1e-3)

@@ -1,0 +1,181 @@
+"""The stages of a run. The client sees counts and boxes; samples stay with the workers."""
+
+import hashlib
+import math
+from collections import Counter
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from lodmesh import progress
+from lodmesh.errors import InputError
+from lodmesh.tiling import census, chunks, domain, inputs, leaves, listing, meshes
+from lodmesh.tiling.cluster import Workers
+from lodmesh.tiling.content import content_of, write_tile
+from lodmesh.tiling.job import Job, Request
+from lodmesh.tiling.quadtree import SIDES, Node, Tree, bounds, overlap
+from lodmesh.tiling.rehearsal import rehearse
+from lodmesh.tiling.space import space_of
+from lodmesh.tiling.store import Facts, Store
+
+
+@cache
+def code_version() -> str:
+    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+class Run:
+    def __init__(self, request: Request, output: Path, workers: Workers) -> None:
+        self.request, self.output, self.workers = request, output, workers
+        self.notes: list[str] = []
+        self.left_out = Counter[str]()
+
+    def complete(self, paths: list[Path]) -> Facts:
+        """Returns the manifest."""
+        compiled = self.workers.start(rehearse)
+        sources = self.workers.map("Opening", partial(inputs.describe, self.request), paths)
+        digests = self.workers.map("Hashing", inputs.digest, inputs.stretches(sources))
+        names = [source.path.name for source in sources]  # an SRTM tile's name gives its place
+        key = hashlib.sha256(repr((code_version(), self.request, names, digests)).encode())
+        if manifest := listing.finished(self.output, key.hexdigest()):
+            progress.say("The tiles are up to date.")
+            return manifest
+        store = listing.open_store(self.output, key.hexdigest())
+        if store.folder.exists():
+            progress.say("Resuming an earlier run.")
+        job, kept, picks_ground = self._read(store, sources)
+        counts = self._gather(job, kept, picks_ground)
+        tree, count = Tree(counts), sum(counts.values())
+        compiled.result()
+        trace = partial(self.workers.one, "Outlining", partial(domain.trace, job, count))
+        self.notes += store.recall("outline", lambda: trace(sorted(tree.leaves)))
+        tiles = self._mesh(job, tree, counts)
+        self._write(job, tree, tiles)
+        summary = {"key": key.hexdigest()} | self._summary(job, count, tree, tiles)
+        return listing.publish(job, self.output, tree, tiles, summary)
+
+    def _read(self, store: Store, sources: list[inputs.Source]) -> tuple[Job, list[Facts], bool]:
+        request = self.request
+        sources = [source for source in sources if source.pieces]
+        if not sources:
+            raise InputError("the inputs have no points")
+        plan = self.workers.one("Planning", partial(inputs.plan, request), sources)
+        self.notes += plan.notes
+        pieces = [
+            chunks.Piece(
+                f"{number}_{index}",
+                source._replace(pieces=[piece], files=[]),
+                plan.affines[number] if plan.raster else None,
+            )
+            for number, source in enumerate(sources)
+            for index, piece in enumerate(source.pieces)
+        ]
+        read = self.workers.map(
+            "Reading", partial(chunks.spill, request, store, plan.frame), pieces
+        )
+        found = [chunk for piece in read for chunk in piece]
+        kept, self.left_out, picks_ground = chunks.counted(found, request)
+        if picks_ground:
+            self.notes.append("Using the ground class, 2 (--classes picks others).")
+        if not kept:
+            present = sorted({code for chunk in found for code in chunk["classes"] or ()})
+            raise InputError("no samples count" + f"; the classes are {present}" * bool(present))
+        return self._job(store, plan, kept), kept, picks_ground
+
+    def _job(self, store: Store, plan: inputs.Plan, kept: list[Facts]) -> Job:
+        request, count = self.request, sum(chunk["count"] for chunk in kept)
+        box = bounds(np.concatenate([chunk["box"] for chunk in kept]))
+        if not (area := float(np.ptp(box, axis=0).prod())):
+            raise InputError("the samples all lie on one line seen from above: no area to mesh")
+        spacing = max(plan.raster.steps) if plan.raster else math.sqrt(area / count)
+        placing = partial(space_of, plan.frame, box, request.local)
+        space = self.workers.one("Planning", placing, request.height_offset)
+        if space.anchor is None and not request.local:
+            self.notes.append("No CRS places the input on the globe, so the tiles are flat.")
+        if plan.frame.units is None:
+            self.notes.append("The input has no units: took metres (--units changes it).")
+        layout = census.layout_of(box, plan.raster, census.leaf_limit(request, count))
+        occupancy = domain.occupancy_of(box, plan.raster, spacing)
+        return Job(request, store, layout, space, plan.raster, spacing, occupancy)
+
+    def _gather(self, job: Job, kept: list[Facts], picks_ground: bool) -> dict[Node, int]:
+        """The number of samples in each leaf that has any."""
+        limit = census.leaf_limit(self.request, sum(chunk["count"] for chunk in kept))
+        nodes = job.store.recall(
+            "leaves", lambda: census.find_leaves(job, self.workers, kept, limit)
+        )
+        boxes, colored = np.array([c["box"] for c in kept]), any(c["colored"] for c in kept)
+        tasks = [
+            leaves.Leaf(node, [kept[i] for i in overlap(boxes, job.reach(node))], colored)
+            for node in map(Node._make, nodes)
+        ]
+        top_cell = 0.0
+        if not (job.raster or picks_ground):
+            typical = max(tasks, key=lambda leaf: (leaf.node.level, len(leaf.chunks)))
+            sizing = partial(self.workers.one, "Planning", partial(leaves.top_cell_size, job))
+            if top_cell := job.store.recall("top", lambda: sizing(typical)):
+                self.notes.append(f"Top surface: the highest return in each cell of {top_cell:g}.")
+        gathered = self.workers.map("Sorting", partial(leaves.gather, job, top_cell), tasks)
+        job.store.drop("chunks")
+        for facts in gathered:
+            self.left_out.update(facts["left_out"])
+        counts = {t.node: f["count"] for t, f in zip(tasks, gathered, strict=True) if f["count"]}
+        if not counts:
+            raise InputError("no samples count: all are marked as nodata")
+        return counts
+
+    def _mesh(self, job: Job, tree: Tree, counts: dict[Node, int]) -> dict[Node, Facts]:
+        # The largest first, so that no worker is left alone with one at the end.
+        nodes = sorted(counts, key=lambda node: -counts[node])
+        tasks = [(node, tree.touching(node)) for node in nodes]
+        made = self.workers.map("Meshing", partial(meshes.mesh_leaf, job), tasks)
+        tiles = dict(zip(nodes, made, strict=True))
+        job.store.drop("samples")
+        for level in reversed(range(tree.depth)):
+            parents = [
+                meshes.Parent(
+                    node,
+                    tree.children(node),
+                    [tree.is_parent(node.beside(*side)) for side in SIDES],
+                    max(tiles[child]["error"] for child in tree.children(node)),
+                )
+                for node in tree.parents_at(level)
+            ]
+            made = self.workers.map(f"Level {level}", partial(meshes.mesh_parent, job), parents)
+            tiles |= zip((parent.node for parent in parents), made, strict=True)
+        return tiles
+
+    def _write(self, job: Job, tree: Tree, tiles: dict[Node, Facts]) -> None:
+        listing.withdraw(self.output, tree)
+        contents = [content_of(node, tree, tiles) for node in tiles]
+        work = partial(write_tile, job, self.output)
+        for number, facts in self.workers.each("Writing", work, contents):
+            tiles[contents[number].node] |= facts
+
+    def _summary(self, job: Job, count: int, tree: Tree, tiles: dict[Node, Facts]) -> Facts:
+        finest = [tiles[node] for node in sorted(tree.leaves)]
+        total: Any = {
+            name: sum(tile[name] for tile in finest)
+            for name in ("squares", "triangles", "skirt_triangles")
+        }
+        error = max(tile["error"] for tile in finest) / job.space.metres[2]
+        if error > self.request.max_error:
+            self.notes.append(
+                "The tolerance is not met: heights at one position differ by more than twice "
+                "it, or it is finer than float32 allows."
+            )
+        return {
+            "samples": count,
+            "left_out": dict(sorted(self.left_out.items())),
+            "depth": tree.depth,
+            "leaves": len(finest),
+            "leaf_triangles": total["triangles"],
+            "skirt_triangles": total["skirt_triangles"],
+            "rms_error": math.sqrt(total["squares"] / count),
+            "max_error": error,
+            "goal_met": error <= self.request.max_error,
+            "notes": self.notes,
+        }
