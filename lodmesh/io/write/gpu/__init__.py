@@ -9,6 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lodmesh.arrays import Array, Floats, Ints
+from lodmesh.geometry.groups import grouped
+from lodmesh.geometry.halfedges import NONE
 from lodmesh.io.materials import texture_named
 from lodmesh.io.placement import bounds_of
 from lodmesh.io.write.asset import faces_by_part
@@ -33,12 +35,13 @@ class Corners:
     def __init__(self, mesh: Mesh, crease_angle: float) -> None:
         self.mesh = mesh
         faces = np.require(mesh.faces, np.int32, ["C", "W"])
-        starts = np.zeros(len(mesh.vertices) + 1, np.int32)
-        self.fans = kernels.Fans(faces.ravel(), starts, np.empty(faces.size, np.int32))
-        self._facets = np.empty((len(faces), 4), np.float32)
         points = np.require(mesh.vertices, float, ["C", "W"])
-        fill_facets = partial(kernels.fill_facets, points, faces, self._facets)
-        side_by_side(partial(kernels.fill_fans, self.fans), fill_facets)
+        self._facets = np.empty((len(faces), 4), np.float32)
+        by_vertex, _ = side_by_side(
+            partial(grouped, faces.ravel(), len(points)),
+            partial(kernels.fill_facets, points, faces, self._facets),
+        )
+        self.fans = kernels.Fans(faces.ravel(), *by_vertex)
         # A normal map is only right on the normals that it was made for.
         self._keeps_normals = mesh.normals is not None and has_normal_map(mesh)
         is_smooth = self._keeps_normals or crease_angle >= 180
@@ -80,7 +83,7 @@ class Corners:
         order = np.empty(len(self.mesh.faces), np.int32)
         fill_order = partial(kernels.fill_order, self.fans, order)
         side_by_side(fill_order, lambda: (self.normals, self.wedges))
-        numbers = np.full(self.wedges.size, kernels.NONE, np.int32)
+        numbers = np.full(self.wedges.size, NONE, np.int32)
         for part, faces in faces_by_part(self.mesh, order):
             indices = np.empty((len(faces), 3), np.int32)
             firsts = np.empty(indices.size, np.int32)
@@ -108,11 +111,13 @@ def in_blocks(mesh: Mesh) -> Mesh:
     numbers = np.empty(len(vertices), np.int32)
     numbers[vertices] = np.arange(len(vertices), dtype=np.int32)
     orders = dict.fromkeys(["vertices", "normals", "colors"], vertices)
-    orders |= dict.fromkeys(["cells", "uv", "face_parts"], faces)
+    orders |= dict.fromkeys(["uv", "face_parts"], faces)
     names = [name for name in orders if getattr(mesh, name) is not None]
-    rows = run_all(lambda name: getattr(mesh, name).take(orders[name], axis=0), names)
-    columns = dict(zip(names, rows, strict=True))
-    return replace(mesh, **columns | {"cells": numbers.take(columns["cells"])})
+    cells, *columns = side_by_side(
+        lambda: numbers.take(mesh.faces.take(faces, axis=0)),
+        *(partial(getattr(mesh, name).take, orders[name], 0) for name in names),
+    )
+    return replace(mesh, cells=cells, **dict(zip(names, columns, strict=True)))
 
 
 def per_group(groups: Groups, per_corner: Array) -> Array:

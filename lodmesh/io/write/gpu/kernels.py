@@ -1,4 +1,4 @@
-"""Turns a triangle mesh into what a GPU draws. Corner c is corner c % 3 of face c // 3.
+"""Turns a triangle mesh into what a GPU draws. A corner has the number of its half-edge.
 
 The face order is Tipsify: Sander, Nehab and Barczak, "Fast Triangle Reordering for Vertex Locality
 and Reduced Overdraw", 2007.
@@ -10,9 +10,10 @@ from typing import NamedTuple
 import numpy as np
 
 from lodmesh.arrays import Array, Floats, Ints, Longs, Mask
+from lodmesh.geometry.halfedges import NONE, following, preceding, triangle_of
+from lodmesh.geometry.vectors import along, dot, normal_of, put, row, scaled, unit
 from lodmesh.jit import inline, kernel
 
-NONE = -1
 CACHE_SIZE = 16
 
 
@@ -33,29 +34,13 @@ class Seams(NamedTuple):
 
 
 @kernel
-def fill_fans(fans: Fans) -> None:
-    """`starts` comes zeroed."""
-    for vertex in fans.vertex:
-        fans.starts[vertex] += 1
-    for vertex in range(1, len(fans.starts)):
-        fans.starts[vertex] += fans.starts[vertex - 1]
-    for corner in range(len(fans.vertex) - 1, -1, -1):
-        vertex = fans.vertex[corner]
-        fans.starts[vertex] -= 1
-        fans.around[fans.starts[vertex]] = corner
-
-
-@kernel
 def fill_facets(points: Floats, faces: Ints, facets: Array) -> None:
     """Each face's unit normal and twice its area."""
     for face in range(len(faces)):
-        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
-        ux, uy, uz = _edge(points, a, b)
-        vx, vy, vz = _edge(points, a, c)
-        x, y, z = uy * vz - uz * vy, uz * vx - ux * vz, ux * vy - uy * vx
-        area = math.sqrt(x * x + y * y + z * z)
-        scale = 1 / area if area > 0 else 0.0
-        facets[face, 0], facets[face, 1], facets[face, 2] = x * scale, y * scale, z * scale
+        a, b = row(points, faces[face, 0]), row(points, faces[face, 1])
+        normal = normal_of(a, b, row(points, faces[face, 2]))
+        area = math.sqrt(dot(normal, normal))
+        put(facets, face, scaled(normal, 1 / area if area > 0 else 0.0))
         facets[face, 3] = area
 
 
@@ -86,13 +71,13 @@ def split_vertices(fans: Fans, seams: Seams, vertices: Longs, groups: Ints) -> N
         start, end = fans.starts[vertex], fans.starts[vertex + 1]
         for place in range(start, end):
             parent[place] = place
-            leaving[fans.vertex[_turn(fans.around[place], 1)]] = place
+            leaving[fans.vertex[following(fans.around[place])]] = place
         for place in range(start, end):
             corner = fans.around[place]
-            behind = fans.vertex[_turn(corner, 2)]
+            behind = fans.vertex[preceding(corner)]
             beside = leaving[behind]
             other = fans.around[beside]
-            shares_edge = start <= beside < end and fans.vertex[_turn(other, 1)] == behind
+            shares_edge = start <= beside < end and fans.vertex[following(other)] == behind
             if shares_edge and _alike(seams, corner, other, seams.cosine):
                 one, two = _root(parent, place), _root(parent, beside)
                 parent[max(one, two)] = min(one, two)
@@ -107,16 +92,12 @@ def split_vertices(fans: Fans, seams: Seams, vertices: Longs, groups: Ints) -> N
 @kernel
 def fill_normals(groups: Ints, facets: Array, normals: Floats) -> None:
     """The area-weighted mean normal of each group. `normals` comes zeroed."""
-    for corner in range(len(groups)):
-        for axis in range(3):
-            normals[groups[corner], axis] += facets[corner // 3, axis] * facets[corner // 3, 3]
+    for corner, group in enumerate(groups):
+        face = triangle_of(corner)
+        put(normals, group, along(row(normals, group), row(facets, face), facets[face, 3]))
     for group in range(len(normals)):
-        length = math.sqrt(_cosine(normals, group, group))
-        if length > 0:
-            for axis in range(3):
-                normals[group, axis] /= length
-        else:
-            normals[group, 1] = 1
+        total = row(normals, group)
+        put(normals, group, unit(total) if dot(total, total) > 0 else (0.0, 1.0, 0.0))
 
 
 @kernel
@@ -133,7 +114,7 @@ def fill_order(fans: Fans, order: Ints) -> None:
     while emitted < len(order):
         fresh = top
         for place in range(fans.starts[hub], fans.starts[hub + 1]):
-            face = fans.around[place] // 3
+            face = triangle_of(fans.around[place])
             if not done[face]:
                 done[face], order[emitted] = 1, face
                 emitted += 1
@@ -179,29 +160,11 @@ def number_groups(groups: Ints, order: Ints, numbers: Ints, indices: Ints, first
 
 
 @inline
-def _turn(corner: int, steps: int) -> int:
-    return corner + steps - (3 if corner % 3 + steps > 2 else 0)
-
-
-@inline
-def _edge(points: Floats, start: int, end: int) -> tuple[float, float, float]:
-    return (
-        points[end, 0] - points[start, 0],
-        points[end, 1] - points[start, 1],
-        points[end, 2] - points[start, 2],
-    )
-
-
-@inline
-def _cosine(rows: Array, a: int, b: int) -> float:
-    return float(rows[a, 0] * rows[b, 0] + rows[a, 1] * rows[b, 1] + rows[a, 2] * rows[b, 2])
-
-
-@inline
 def _alike(seams: Seams, a: int, b: int, cosine: float) -> bool:
     uv = seams.uv
     same_uv = len(uv) == 0 or (uv[a, 0] == uv[b, 0] and uv[a, 1] == uv[b, 1])
-    return same_uv and _cosine(seams.facets, a // 3, b // 3) >= cosine
+    one, other = row(seams.facets, triangle_of(a)), row(seams.facets, triangle_of(b))
+    return same_uv and dot(one, other) >= cosine
 
 
 @inline
