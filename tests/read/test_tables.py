@@ -38,6 +38,11 @@ FORMS = {
     "trailing separator": ("x;y;z;\n", "{x};{y};{z};"),
     "empty rows": ("x,y,z\n", "{x},{y},{z}\n,,\n"),
     "windows": ("x,y,z\r\n", "{x}, {y}, {z}\r"),
+    "french": ("Nord;Est;Altitude\n", "{y};{x};{z}"),
+    "numbered names": ("Column 1,Column 2,Column 3\n", "{x},{y},{z}"),
+    "header with blanks": ("y x z\n", "{y}, {x}, {z}"),
+    "short title": ("! by drone\n", "{x} {y} {z}"),
+    "tracks": ("", "> track {i}\n{x} {y} {z}"),
     "row names": ('"y" "x" "z"\n', '"{i}" {y} {x} {z}'),
 }
 
@@ -72,6 +77,13 @@ def test_point_numbers_without_a_header_need_columns(saved, name, columns):
     with pytest.raises(InputError, match="--columns"):
         read(path)
     assert np.array_equal(read(path, columns=columns).points, POINTS)
+
+
+def test_unknown_names_for_the_plan_need_columns(saved):
+    path = saved("Pohjoinen,Itä,Korkeus\n" + rows("{y},{x},{z}"))
+    with pytest.raises(InputError, match="either axis"):
+        read(path)
+    assert np.array_equal(read(path, columns="y,x,z").points, POINTS)
 
 
 def test_commas_as_both_separator_and_decimal_mark_are_refused(saved):

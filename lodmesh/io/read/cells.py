@@ -9,7 +9,7 @@ from math import nan
 from lodmesh.errors import InputError
 
 SPACES = " "  # as a separator, it stands for any run of blanks
-COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|//|%)+")
+COMMENT = re.compile(r"\s*(#(?!N/A|[A-Z/0]+[!?])|//|%|>(?!\S))+")  # ">" parts GMT's tracks
 
 _MISSING = re.compile(
     r"|[-\u2013\u2014?.]|[-+]?(nan|inf|infinity)|n/?a|n\.a\.|null|none|nodata|\\n|#n/a|#[a-z/0]+[!?]",

@@ -9,7 +9,7 @@ import numpy as np
 from lodmesh.arrays import Floats
 from lodmesh.errors import InputError
 from lodmesh.frame import Frame
-from lodmesh.io.read.cells import number
+from lodmesh.io.read.cells import SPACES, number
 from lodmesh.io.read.fields import from_fields
 from lodmesh.io.read.layout import Layout
 from lodmesh.io.read.options import ReadOptions
@@ -40,7 +40,9 @@ def points_of(parser: Parser, options: ReadOptions) -> Samples:
     if options.columns is not None:
         roles, names = _given(options.columns, names)
     else:
-        roles = _named(layout, value) if layout.names else _unnamed(layout, value)
+        # A title of a few words passes for a header where blanks part the cells.
+        is_title = layout.separator == SPACES and not any(map(_suggests_axis, names))
+        roles = _named(layout, value) if layout.names and not is_title else _unnamed(layout, value)
     roles |= value
     fields = dict(zip(roles, _numbers(parser, roles), strict=True))
     if "weight" in fields and (fields["weight"] <= 0).any():
@@ -144,7 +146,19 @@ def _named(layout: Layout, taken: Roles) -> Roles:
         raise _too_narrow(3 - len(missing) + len(free))
     if missing and len(free) > len(missing):
         raise InputError(f"no column is named as {' or '.join(missing)}: {_ASK}")
+    if {"x", "y"} <= set(missing) and not _are_in_order(names[free[0]], names[free[1]]):
+        raise InputError(f"{names[free[0]]!r} and {names[free[1]]!r} may be either axis: {_ASK}")
     return roles | dict(zip(missing, free, strict=False))
+
+
+def _suggests_axis(name: str) -> bool:
+    return any(mentions(name, NAMES[axis]) for axis in "xyz")
+
+
+def _are_in_order(first: str, second: str) -> bool:
+    """Whether two unknown names only count the columns, as "V1" and "V2" or "px" and "py" do."""
+    first, second = (re.sub(r"\d+", "", name.lower()) for name in (first, second))
+    return max(len(first), len(second)) < 2 or second in (first, first.replace("x", "y"))
 
 
 def _is_id(name: str, index: int) -> bool:

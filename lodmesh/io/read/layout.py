@@ -5,7 +5,6 @@ import re
 from collections import Counter
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import takewhile
 
 from lodmesh.errors import InputError
 from lodmesh.io.read.cells import COMMENT, SPACES, Row, is_missing, marks_of, rows_of
@@ -37,7 +36,7 @@ def layout_of(text: bytes, decimal: str | None) -> Layout:
         raise InputError("there are no rows of numbers")
     columns = [index for index, holds in enumerate(numeric) if holds]
     header, head = _header_and_data(rows, columns, separator)
-    header = header or _commented_header(lines[: head[0].line - 1], separator, len(numeric))
+    header = header or _loose_header(lines[: head[0].line - 1], separator, len(numeric))
     names = _names(header, head, numeric, separator) if header else None
     numeric += [False] * (len(names or ()) - len(numeric))
     start = sum(len(line.encode()) for line in lines[: head[0].line - 1])
@@ -143,11 +142,12 @@ def _header(rows: list[Row], columns: list[int], separator: str) -> Row | None:
     return best if best and any(merit(best)) else None
 
 
-def _commented_header(lines: list[str], separator: str, width: int) -> Row | None:
-    """A last comment such as "# x y z" that names the axes."""
-    for line in takewhile(COMMENT.match, filter(str.strip, reversed(lines))):
-        for candidate in (separator, ",", SPACES):
-            for row in _split([COMMENT.sub("", line, count=1)], candidate):
+def _loose_header(lines: list[str], separator: str, width: int) -> Row | None:
+    """A line that names the axes in a comment, as "# x y z" does, or with another separator."""
+    for line in reversed(lines):
+        bare = line[mark.end() :] if (mark := COMMENT.match(line)) else line
+        for candidate in (separator, *SEPARATORS):
+            for row in _split([bare], candidate):
                 cells = _with_units(row.cells)
                 if len(cells) == width and {"x", "y"} <= set(map(role_of, cells)):
                     return Row(row.line, cells)

@@ -4,28 +4,18 @@ import re
 
 from lodmesh.io.read.units import unit_called
 
-LONGITUDES = ("lon", "long", "lng", "longitude")
-LATITUDES = ("lat", "latitude")
+LONGITUDES = ("lon", "long", "lng", "longitude", "longitud")
+LATITUDES = ("lat", "latitude", "latitud")
 DEPTHS = ("depth", "sounding")
 
 # The names of each role. Where a table has two of them, the earlier counts.
+_EASTINGS = "x easting eastings east rechtswert ostwert ost est este leste oost utme e"
+_NORTHINGS = "y northing northings north hochwert nordwert nord norte noord utmn n"
+_HEIGHTS = "z elevation elev height altitude alt level rl el h höhe hoehe cota quota hoogte"
 NAMES = {
-    "x": ("x", "easting", "eastings", "east", "rechtswert", "e", *LONGITUDES),
-    "y": ("y", "northing", "northings", "north", "hochwert", "n", *LATITUDES),
-    "z": (
-        "z",
-        "elevation",
-        "elev",
-        "height",
-        "altitude",
-        "alt",
-        "level",
-        "rl",
-        "el",
-        "h",
-        "bathymetry",
-        *DEPTHS,
-    ),
+    "x": (*_EASTINGS.split(), *LONGITUDES),
+    "y": (*_NORTHINGS.split(), *LATITUDES),
+    "z": (*_HEIGHTS.split(), "bathymetry", *DEPTHS),
     "red": ("red", "r"),
     "green": ("green", "g"),
     "blue": ("blue", "b"),

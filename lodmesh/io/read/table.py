@@ -96,7 +96,7 @@ class Parser:
     def _by_polars(self, chunk: bytes, wanted: dict[int, bool]) -> list[Array] | None:
         """None unless each line is a full row that the careful way would read alike."""
         layout = self.layout
-        strange = (b"#", b"//", b"%", *((b".",) if layout.decimal == "," else ()))
+        strange = (b"#", b"//", b"%", b">", *((b".",) if layout.decimal == "," else ()))
         if any(mark[:1] in chunk and mark in chunk for mark in strange):
             return None
         columns = (
