@@ -12,7 +12,7 @@ from lodmesh.errors import InputError
 from lodmesh.frame import Frame
 from lodmesh.goal import Errors
 from lodmesh.io.convert import as_mesh
-from lodmesh.io.placement import Placement
+from lodmesh.io.placement import Placement, bounds_of
 from lodmesh.io.read import as_samples
 from lodmesh.io.write.staging import atomic
 from lodmesh.mesh import Mesh
@@ -103,9 +103,14 @@ def error_units(kind: Kind, frame: Frame) -> str | None:
 
 def _cover_outline(mesh: Mesh, samples: Samples, residuals: Floats) -> None:
     """Measure the samples on the outline that rounding to float32 left just outside."""
-    step = np.ptp(mesh.vertices[:, :2], axis=0).max() * 2**-22
+    low, high = (corner[:2] for corner in bounds_of([mesh]))
+    step = (high - low).max() * 2**-22
+    outside = np.flatnonzero(np.isnan(residuals))
+    if len(outside):
+        plan = samples.points[outside, :2]
+        outside = outside[((plan >= low - step) & (plan <= high + step)).all(axis=1)]
     for direction in ((1, 1), (-1, -1), (1, -1), (-1, 1)):
-        if len(outside := np.flatnonzero(np.isnan(residuals))):
+        if len(outside := outside[np.isnan(residuals[outside])]):
             points = samples.points[outside]
             heights = mesh.interpolate(points[:, :2] + np.multiply(direction, step))
             residuals[outside] = heights - points[:, 2]

@@ -6,7 +6,7 @@ import numpy as np
 
 from lodmesh.arrays import Floats
 from lodmesh.errors import InputError
-from lodmesh.prepare.probe import probe
+from lodmesh.prepare.probe import probe, quantiles
 from lodmesh.samples import Kind, Samples
 
 GROUND = 2  # the ASPRS class
@@ -38,7 +38,7 @@ def has_map_coordinates(samples: Samples) -> bool:
     """Whether there is a CRS, or the points lie as far from the origin as only a map's do."""
     if samples.crs:
         return True
-    low, high = np.quantile(probe(samples.points, 200)[:, :2], [0.25, 0.75], axis=0)
+    low, high = quantiles(probe(samples.points, 200)[:, :2], 0.25, 0.75)
     offset = np.abs(low + high).max() / 2
     return bool(offset > 50_000 and offset > 3 * (high - low).max())
 
@@ -49,7 +49,7 @@ def _is_height_field(points: Floats) -> bool:
     distances = np.square(x - x[:, None]) + np.square(y - y[:, None])
     np.fill_diagonal(distances, np.inf)
     steps = np.abs(z - z[distances.argmin(axis=1)])
-    span = np.ptp(np.quantile(z, [0.01, 0.99]))
+    span = np.ptp(quantiles(z, 0.01, 0.99))
     # The fewer the points, the larger the step that an ordinary slope makes between them.
     large = steps > span * max(0.15, 4 / len(z) ** 0.5)
     # Rough ground makes large steps too, but gentle ones; a thin plate's are its whole thickness.

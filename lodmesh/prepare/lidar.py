@@ -9,7 +9,7 @@ from lodmesh.arrays import Floats, Longs, Mask
 from lodmesh.errors import InputError
 from lodmesh.prepare.coordinates import height_units_per_unit
 from lodmesh.prepare.kinds import GROUND, has_map_coordinates
-from lodmesh.prepare.probe import probe
+from lodmesh.prepare.probe import probe, quantiles
 from lodmesh.prepare.selection import Selection
 from lodmesh.samples import Kind, Samples
 
@@ -109,8 +109,8 @@ def _middle_strip(points: Floats) -> Floats:
     if len(points) <= STRIP_POINTS:
         return points
     half = STRIP_POINTS / len(points) / 2
-    left, right = np.quantile(probe(points, 8192)[:, 0], [0.5 - half, 0.5 + half])
-    return points[np.flatnonzero((points[:, 0] >= left) & (points[:, 0] <= right))]
+    left, right = quantiles(probe(points, 8192)[:, 0], 0.5 - half, 0.5 + half)
+    return points.compress((points[:, 0] >= left) & (points[:, 0] <= right), axis=0)
 
 
 def _cell_size(points: Floats) -> float:

@@ -12,7 +12,7 @@ import numpy as np
 from lodmesh.arrays import Array, Floats, Longs, Mask
 from lodmesh.jit import kernel
 from lodmesh.prepare.coordinates import height_units_per_unit
-from lodmesh.prepare.probe import probe
+from lodmesh.prepare.probe import probe, quantiles
 from lodmesh.prepare.selection import Selection
 from lodmesh.samples import Grid, Samples
 
@@ -72,7 +72,7 @@ def _threshold(heights: Array, spacing: float) -> float:
     That is the height span of the whole terrain, but less for dense samples of high mountains,
     and more on a plain, where every stone exceeds the span.
     """
-    span = float(np.ptp(np.quantile(heights.astype(float), [0.01, 0.99]))) if heights.size else 0.0
+    span = float(np.ptp(quantiles(heights, 0.01, 0.99))) if heights.size else 0.0
     return max(min(span, max(span / 20, 50 * spacing)), 2 * spacing)
 
 
@@ -151,7 +151,7 @@ class _PointSurvey:
     def __init__(self, points: Floats, stretch: float) -> None:
         self.points, self.stretch = np.require(points, float, ["C", "W"]), stretch
         some = probe(points, PROBES)
-        self.corner, far = np.quantile(some[:, :2], [0.002, 0.998], axis=0)
+        self.corner, far = quantiles(some[:, :2], 0.002, 0.998)
         size = far - self.corner
         self.side = int((len(points) / POINTS_PER_CELL) ** 0.5) + 1
         self.scale = self.side / np.where(size > 0, size, np.inf)
@@ -160,7 +160,7 @@ class _PointSurvey:
         _tally(self.points, self.corner, self.scale, table, self.cells)
         self.low, self.high, self.total, self.count = table.transpose(2, 0, 1)
         self.extremes = self.low.min(), self.high.max()
-        self.middle = np.median(some[:, 2])
+        self.middle = quantiles(some[:, 2], 0.5)[0]
         self.spacing = (size.prod() / len(points)) ** 0.5 * stretch
         self.threshold = _threshold(some[:, 2], self.spacing)
 
@@ -208,7 +208,8 @@ class _PointSurvey:
         """Keys that sort by cell, then by height. A spare cell parts the rows of the table."""
         cells = self.cells[indices].astype(np.int64)
         steps = (self.points[indices, 2] - self.middle) * (STEPS / (self.threshold or 1))
-        return ((cells + cells // self.side) << 32) + steps.clip(-1e9, 1e9).astype(np.int64)
+        cells += cells // self.side
+        return np.asarray((cells << 32) + steps.clip(-1e9, 1e9).astype(np.int64))
 
     def without(self, indices: Longs) -> Mask:
         keep = np.ones(len(self.points), bool)

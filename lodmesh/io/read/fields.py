@@ -24,7 +24,7 @@ _COLORS = (
 )
 _IDLE_ALPHAS = (0, 1, 255, 65535)  # opaque, or never filled in
 _BLOCK = 16_384  # rows that stay in the cache while their columns are filled
-_PIECE = 4 << 20  # bytes that one thread reads
+_PIECE = 4 << 20  # bytes that one thread reads or checks
 _ORDINARY_SLOPE = 0.2
 
 
@@ -129,9 +129,8 @@ def require_vertices(indices: Array, count: int) -> None:
 
 
 def _all_finite(array: Floats) -> bool:
-    """The sum of squares settles it in one pass without a temporary, unless that overflows."""
-    with np.errstate(all="ignore"):
-        return bool(np.isfinite(np.vdot(array, array)) or np.isfinite(array).all())
+    pieces = np.array_split(array, 1 + array.nbytes // _PIECE)
+    return all(run_all(lambda piece: np.isfinite(piece).all(), pieces))
 
 
 def _with_faces(kept: Samples, whole: Samples, keep: Mask) -> Samples:
