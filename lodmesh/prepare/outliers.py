@@ -25,7 +25,7 @@ NEIGHBOURS = 24
 TRIMMED = 3  # at each end of the neighbours' heights, since wild returns come in company
 RANGES_BEYOND = 10
 # In a forest the range is a tree's height, so there fewer ranges and some spacings are enough.
-FEWER_RANGES, SPACINGS_BEYOND = 3, 200
+FEWER_RANGES, SPACINGS_BEYOND = 3, 50
 PROBES = 8192
 BAND_ROWS = 64
 POINTS_PER_CELL = 128
