@@ -19,6 +19,7 @@ _HOMES = {
     "read": "io.read",
     "silhouette": "clustering",
     "study": "studies",
+    "tile": "tiling",
 }
 __all__ = [
     "Hierarchy",
@@ -35,6 +36,7 @@ __all__ = [
     "read",
     "silhouette",
     "study",
+    "tile",
 ]
 
 if TYPE_CHECKING:
@@ -48,6 +50,7 @@ if TYPE_CHECKING:
     from lodmesh.pipeline import build
     from lodmesh.samples import Samples
     from lodmesh.studies import study
+    from lodmesh.tiling import tile
 else:
 
     def __getattr__(name: str) -> Any:

@@ -1,6 +1,7 @@
 """Builds levels of detail of real terrain, and leaves them with a picture in demo_lod/.
 
 The terrain is the USGS elevation model of the Jacksboro fault, Tennessee, that matplotlib ships.
+Its preview is the README's picture: cp demo_lod/jacksboro_preview.png docs/images/lods.png
 """
 
 import sys

@@ -9,7 +9,7 @@ from lodmesh.cli.terminal import interruptible, showing_progress
 from lodmesh.errors import InputError
 from lodmesh.io.names import printable
 
-COMMANDS = ("build", "export", "info", "compare", "view", "study", "cluster", "quantize")
+COMMANDS = ("build", "tile", "export", "info", "compare", "view", "study", "cluster", "quantize")
 
 
 class Refusal(click.ClickException):
