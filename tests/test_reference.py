@@ -1,0 +1,60 @@
+import inspect
+import pkgutil
+import re
+from ast import literal_eval
+from dataclasses import fields
+from pathlib import Path
+
+import pytest
+
+import lodmesh
+from lodmesh.cli import COMMANDS
+from lodmesh.io.read.options import ReadOptions
+from lodmesh.io.write.options import WriteOptions
+from lodmesh.options import Options
+from lodmesh.studies.plan import Plan
+
+DOCS = Path(__file__).parents[1] / "docs"
+TEXT = (DOCS / "reference.md").read_text("utf-8")
+SECTIONS = dict(re.findall(r"^## `([\w.]+)`\n(.*?)(?=^## )", TEXT, re.S | re.M))
+KEYWORDS = {"build": Options, "read": ReadOptions, "Mesh.save": WriteOptions, "study": Plan}
+OBJECTS = {name: pkgutil.resolve_name(f"lodmesh:{name}") for name in SECTIONS}
+
+
+def first_column(name):
+    return " ".join(re.findall(r"^\| (`.*?) \|", SECTIONS[name], re.M))
+
+
+def documented(name):
+    return set(re.findall(r"(?<!= )`(\w+)[`(]", first_column(name)))
+
+
+def test_every_public_name_has_a_section():
+    assert {name for name in SECTIONS if "." not in name} == set(lodmesh.__all__)
+
+
+def test_every_command_is_listed():
+    listed = re.findall(r"^\| `([a-z]+)[` ]", (DOCS / "cli.md").read_text("utf-8"), re.M)
+    assert sorted(listed) == sorted(COMMANDS)
+
+
+@pytest.mark.parametrize("name", [name for name in OBJECTS if inspect.isfunction(OBJECTS[name])])
+def test_the_arguments_and_defaults_are_the_functions_own(name):
+    parameters = inspect.signature(OBJECTS[name]).parameters.values()
+    keywords = fields(KEYWORDS[name]) if name in KEYWORDS else ()
+    defaults = {each.name: each.default for each in [*keywords, *parameters]}
+    assert documented(name) == defaults.keys() - {"self", "options", "sources"}
+    for argument, shown in re.findall(r"`(\w+)` = `?([^`, ]+)", first_column(name)):
+        assert defaults[argument] in (literal_eval(shown), None)
+
+
+@pytest.mark.parametrize("name", ["Hierarchy", "Mesh", "Samples"])
+def test_the_members_exist(name):
+    members = {*dir(OBJECTS[name]), *(field.name for field in fields(OBJECTS[name]))}
+    assert documented(name) - members == set()
+
+
+@pytest.mark.parametrize(("name", "arguments"), re.findall(r"`(lodmesh\.[\w.]+)\((.*?)\)`", TEXT))
+def test_the_names_in_subpackages_take_those_arguments(name, arguments):
+    parameters = inspect.signature(pkgutil.resolve_name(name)).parameters
+    assert set(re.findall(r"\w+", arguments)) <= parameters.keys()
