@@ -1,44 +1,95 @@
 """Meshes one piece of a larger terrain, inside an outline and seams that are given."""
 
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
 import numpy as np
 
-from lodmesh.arrays import Floats, Ints
+from lodmesh.arrays import Floats, Ints, Mask
 from lodmesh.goal import Goal
 from lodmesh.options import Options
 from lodmesh.samples import Samples
 from lodmesh.terrain.fit import fit
 from lodmesh.terrain.grower import Grower
-from lodmesh.terrain.outline import boundary_of, cut_away, divided, encloses
+from lodmesh.terrain.outline import boundary_of, cut_away, divided, encloses, trace
 from lodmesh.terrain.splits import Plans
+from lodmesh.terrain.strips import slack_within
 from lodmesh.terrain.targets import Targets
-from lodmesh.terrain.tin import NONE, PINNED, Tin, faces_of, live_vertices
+from lodmesh.terrain.tin import PINNED, Tin, faces_of, live_vertices
+
+
+# A cell gets a seed if this many seam edges lie in it.
+CROWDED, DEEPEST_SEEDS = 6, 12
+# Of a budget, the shares that the first fit and the second may use; and the share of the first's
+# triangles that the second's tolerance admits.
+ROUGH_SHARE, MOST_SHARE, TYPICAL = 0.7, 1.5, 0.85
+
+
+class Border(NamedTuple):
+    """Edges that together enclose a patch."""
+
+    outline: Floats  # (n, 2, 2): these get their heights, and further vertices, from the samples
+    seams: Floats  # (m, 2, 3), each running east or north: these stay just as they are
+    reach: float  # samples this close to a seam are the seam's to fit, and are passed over
 
 
 def grow_patch(
-    samples: Samples | None, outline: Floats, seams: Floats, goal: Goal, options: Options
+    samples: Samples, border: Border, goal: Goal, options: Options
 ) -> tuple[Floats, Ints]:
-    """The vertices and faces of the finest level.
+    """The vertices and faces of the finest level. No seam may run through a raster's samples.
 
-    The edges of `outline` (n, 2, 2) and `seams` (m, 2, 3) enclose the patch together. The outline
-    gets its heights and further vertices from the samples. The seams become edges just as they
-    are, so no sample may lie on one.
+    The goal has a `max_error`. With `vertices` too, the mesh gets about that many.
     """
-    edges = np.concatenate([outline, seams[..., :2]])
-    tin, outside = divided(list(edges), lambda point: encloses(edges, point))
+    edges = np.concatenate([border.outline, border.seams[..., :2]])
+    tin, outside = divided(list(edges), partial(encloses, edges))
     cut_away(tin, outside)
-    fixed = seams.reshape(-1, 3)
-    if samples is None:
-        _take_heights(tin, fixed, fixed)
-    else:
+    if len(seeds := _seeds(edges, border.seams)):
+        tin = trace(tin, [seeds], slack_within(np.abs(edges).max()))[0]
+    is_on_seam = partial(_on_seams, seams=border.seams, reach=border.reach)
+    if samples.grid is None:
+        samples = samples.select(~is_on_seam(samples.points), "on a seam")
+    fixed = border.seams.reshape(-1, 3)
+    if len(samples):
         targets = Targets(samples, goal, False)
         targets.lowest = float(fixed[:, 2].min(initial=targets.lowest))
         targets.highest = float(fixed[:, 2].max(initial=targets.highest))
         _take_heights(tin, fixed, np.concatenate([fixed, targets.some_points()]))
         grower = _SeamKeeper(tin, targets, options)
-        fit(grower, targets, goal, None)
+        grower.is_on_seam = is_on_seam
+        if goal.vertices is None:
+            fit(grower, targets, goal, None)
+        else:
+            _fit_evenly(grower, targets, goal)
         tin = grower.tin
+    else:
+        _take_heights(tin, fixed, fixed)
     used, faces = np.unique(faces_of(tin), return_inverse=True)
     return tin.points[used], faces.reshape(-1, 3).astype(np.int32)
+
+
+def _fit_evenly(grower: Grower, targets: Targets, goal: Goal) -> None:
+    """Near the budget, aim at the error that most triangles have reached, so that none lags."""
+    assert goal.vertices and goal.max_error
+    fit(grower, targets, replace(goal, vertices=int(ROUGH_SHARE * goal.vertices)), None)
+    tolerance = max(goal.max_error, float(np.quantile(grower.peaks(), TYPICAL)))
+    fit(grower, targets, Goal(max_error=tolerance, vertices=int(MOST_SHARE * goal.vertices)), None)
+
+
+def _seeds(edges: Floats, seams: Floats) -> Floats:
+    """Points that thin out away from the seams: the centres of a quadtree's crowded cells.
+
+    Without them the first triangles would be slivers, in fans too large to relax.
+    """
+    low, size = edges.min(axis=(0, 1)), np.ptp(edges, axis=(0, 1))
+    shares = np.clip((seams[..., :2].mean(axis=1) - low) / size, 0, 1 - 1e-9)
+    seeds = [np.empty((0, 2))]
+    for level in range(DEEPEST_SEEDS):
+        across = np.ceil(2**level * size / size.max())
+        cells, counts = np.unique(np.floor(shares * across), axis=0, return_counts=True)
+        seeds.append(low + (cells[counts >= CROWDED] + 0.5) / across * size)
+    return np.concatenate(seeds)
 
 
 def _take_heights(tin: Tin, fixed: Floats, known: Floats) -> None:
@@ -53,22 +104,27 @@ def _take_heights(tin: Tin, fixed: Floats, known: Floats) -> None:
     tin.freedom[np.bincount(boundary_of(tin)[:, 0], minlength=len(tin.points)) > 1] = PINNED
 
 
+def _on_seams(points: Floats, seams: Floats, reach: float) -> Mask:
+    found = np.zeros(len(points), bool)
+    for axis in (0, 1):
+        across = seams[seams[:, 0, axis] == seams[:, 1, axis]]
+        for line in np.unique(across[:, 0, axis]):
+            near = np.flatnonzero(np.abs(points[:, axis] - line) <= reach)
+            starts, ends = np.sort(across[across[:, 0, axis] == line, :, 1 - axis], axis=0).T
+            along = points[near, 1 - axis]
+            begun = np.searchsorted(starts, along + reach, "right")
+            found[near[begun > np.searchsorted(ends, along - reach)]] = True
+    return found
+
+
 class _SeamKeeper(Grower):
-    """Splits a triangle where it would have split a boundary edge between pinned vertices."""
+    """Splits a triangle where it would have split a seam."""
+
+    is_on_seam: Callable[[Floats], Mask]
 
     def plan(self, count: int, least_peak: float, at_samples: bool) -> Plans:
-        plans, tin = super().plan(count, least_peak, at_samples), self.tin
-        if at_samples:
-            return plans
-        for k in range(3):
-            which = np.flatnonzero(tin.twins[3 * plans.triangles + k] == NONE)
-            corners = np.roll(tin.corners.reshape(-1, 3)[plans.triangles[which]], -k, axis=1)
-            a, b, c = tin.points[corners.T]
-            base, aside = (b - a)[:, :2], (c - a)[:, :2]
-            length = np.hypot(*base.T)
-            on_edge = np.hypot(*(plans.points[which] - (a + b) / 2)[:, :2].T) < 1e-3 * length
-            on_edge &= (tin.freedom[corners[:, :2]] == PINNED).all(axis=1)
-            height = (base[:, 0] * aside[:, 1] - base[:, 1] * aside[:, 0]) / length
-            inward = np.minimum(0.5, 0.6 * length / height)[:, None] * (c - (a + b) / 2)
-            plans.points[which[on_edge]] = ((a + b) / 2 + inward)[on_edge]
+        plans = super().plan(count, least_peak, at_samples)
+        moved = self.is_on_seam(plans.points)
+        corners = self.tin.corners.reshape(-1, 3)[plans.triangles[moved]]
+        plans.points[moved] = self.tin.points[corners].mean(axis=1)
         return plans

@@ -13,7 +13,7 @@ from lodmesh.tiling.quadtree import ROOT, Layout, Node, overlap
 from lodmesh.tiling.store import Facts
 
 # By default a leaf has at most this share of the samples, within these limits.
-LEAF_SHARE, LEAF_RANGE = 1 / 8, (50_000, 1_100_000)
+LEAF_SHARE, LEAF_RANGE = 1 / 2, (50_000, 1_100_000)
 # Deeper tiles would be too small for float64 to tell their borders apart from their insides.
 DEEPEST = 22
 # One count looks this many levels below the depth that evenly spread points would need.

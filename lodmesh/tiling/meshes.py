@@ -11,7 +11,7 @@ from lodmesh.mesh import Mesh
 from lodmesh.samples import Samples
 from lodmesh.terrain import residuals
 from lodmesh.terrain.colors import colors_at
-from lodmesh.terrain.patch import grow_patch
+from lodmesh.terrain.patch import Border, grow_patch
 from lodmesh.tiling.job import Job
 from lodmesh.tiling.leaves import samples_of
 from lodmesh.tiling.overlay import edges_among, largest_gap
@@ -23,6 +23,8 @@ FLOAT32_ROUNDING = 2.0**-24
 # A parent has a quarter of its children's vertices. Above this many it has down to an eighth, so
 # that the top of the tree is quick to make and to load.
 HEAVY_PARENT, LIGHT_PARENT = 8_000, 64
+# The samples that a parent takes along an ordinary edge of its children, and along the longest.
+PER_EDGE, MOST_PER_EDGE = 2, 32
 
 
 class Parent(NamedTuple):
@@ -67,10 +69,10 @@ def mesh_parent(job: Job, parent: Parent) -> Facts:
             edges = on_side(below, box, side)
             sides.append(thinned(edges, side[0], tolerance) if may_thin else edges)
         seams, fine = np.concatenate(sides), _joined(parts)
-        given = len(outline) + len(seams)
         inner = len(fine.vertices) - len(outline)
-        budget = max(min(inner // 4, max(inner // 8, HEAVY_PARENT)), LIGHT_PARENT, len(seams) * 2)
-        goal = Goal(max_error=tolerance, vertices=max(budget + len(outline), given + 1))
+        share = min(inner // 4, max(inner // 8, HEAVY_PARENT))
+        budget = max(share, LIGHT_PARENT, 2 * len(seams)) + 2 * len(outline)
+        goal = Goal(max_error=tolerance, vertices=budget)
         samples = _sampled(fine)
         mesh = _dressed(_grown(job, samples, outline, seams, goal), samples)
         facts = _put(job, parent.node, mesh, outline, seams)
@@ -91,28 +93,24 @@ def _joined(parts: list[Facts]) -> Mesh:
 
 
 def _sampled(mesh: Mesh) -> Samples:
-    """The vertices and the edges' middles."""
-    a, b = np.r_[np.arange(len(mesh.vertices)).repeat(2).reshape(-1, 2), edges_among(mesh.faces)].T
-    colors = None if mesh.colors is None else mesh.colors[a] // 2 + (mesh.colors[b] + 1.0) // 2
-    points = (mesh.vertices[a] + mesh.vertices[b]) / 2
-    return Samples(points, colors=None if colors is None else colors.astype(np.uint8))
+    """The vertices, and points along the edges: a parent departs most where it crosses those."""
+    edges = edges_among(mesh.faces)
+    lengths = np.hypot(*(mesh.vertices[edges[:, 1]] - mesh.vertices[edges[:, 0]])[:, :2].T)
+    counts = np.ceil(PER_EDGE * lengths / np.median(lengths)).clip(1, MOST_PER_EDGE).astype(int)
+    which = np.arange(len(edges)).repeat(counts)
+    shares = (np.cumsum(counts)[which] - np.arange(len(which))) / (counts[which] + 1)
+
+    def along(values: Floats) -> Floats:
+        starts, ends = (values.take(end[which], axis=0) for end in edges.T)
+        return np.concatenate([values, starts + shares[:, None] * (ends - starts)])
+
+    colors = None if mesh.colors is None else (along(mesh.colors * 1.0) + 0.5).astype(np.uint8)
+    return Samples(along(mesh.vertices), colors=colors)
 
 
 def _grown(job: Job, samples: Samples, outline: Floats, seams: Floats, goal: Goal) -> Mesh:
-    """Fitted to the samples that are not on a seam."""
-    if samples.grid is None and len(seams):
-        points, is_free = samples.points, np.ones(len(samples), bool)
-        for axis in (0, 1):
-            upright = seams[seams[:, 0, axis] == seams[:, 1, axis]]
-            for line in np.unique(upright[:, 0, axis]):
-                near = np.flatnonzero(np.abs(points[:, axis] - line) <= job.on_seam)
-                starts, ends = np.sort(upright[upright[:, 0, axis] == line, :, 1 - axis], axis=0).T
-                along = points[near, 1 - axis]
-                begun = np.searchsorted(starts, along + job.on_seam, "right")
-                is_free[near[begun > np.searchsorted(ends, along - job.on_seam)]] = False
-        samples = samples.select(is_free, "on a seam")
-    found = grow_patch(samples if len(samples) else None, outline, seams, goal, job.request.options)
-    return Mesh("terrain", *found)
+    border = Border(outline, seams, job.on_seam)
+    return Mesh("terrain", *grow_patch(samples, border, goal, job.request.options))
 
 
 def _subdivided(job: Job, mesh: Mesh) -> Mesh:

@@ -8,7 +8,7 @@ from lodmesh.mesh import Mesh
 from lodmesh.options import Options
 from lodmesh.samples import Grid, Samples
 from lodmesh.terrain.outline import edges_of
-from lodmesh.terrain.patch import grow_patch
+from lodmesh.terrain.patch import Border, grow_patch
 from lodmesh.tiling.overlay import largest_gap
 from lodmesh.tiling.seams import thinned
 
@@ -17,7 +17,9 @@ def rehearse() -> None:
     heights = np.sin(np.arange(80) / 9) * np.cos(np.arange(80) / 11)[:, None]
     samples = Samples(grid=Grid(heights, np.array([[0.0, 1, 0], [1, 0, 0]])))
     outline = edges_of(np.array([[-1.0, -1], [80, -1], [80, 80], [-1, 80]]))
-    found = grow_patch(samples, outline, np.empty((0, 2, 3)), Goal(max_error=0.05), Options())
+    found = grow_patch(
+        samples, Border(outline, np.empty((0, 2, 3)), 0.0), Goal(max_error=0.05), Options()
+    )
     mesh = Mesh("terrain", *found)
     largest_gap(mesh, mesh)
     thinned(np.array([[[0.0, 0, 0], [0, 1, 0]]]), 0, 1.0)

@@ -17,14 +17,14 @@ from lodmesh.tiling.quadtree import SIDES, Node
 from lodmesh.tiling.sleeve import threaded
 
 # A seam takes this share of the tolerance; the rest lets the tiles fit the samples beside it.
-SEAM_SHARE = 0.7
+SEAM_SHARE = 0.8
 NEAREST = 8
 # Samples within this many spacings get a gate of their own.
 CLOSE = 0.25
 # Away from the samples, the ground is unknown by this slope times the distance.
 UNKNOWN_SLOPE = 0.1
 # A parent keeps at most this share of its children's seam vertices.
-THINNING = 0.5
+THINNING = 0.6
 
 
 class Borders:
