@@ -14,14 +14,19 @@ NONE = -1
 
 
 @inline
+def natural(index: int | np.uint32) -> int:
+    """An index that is not NONE. Compiled code then skips the check for counting from the end."""
+    return int(np.int64(np.uint32(index)))
+
+
+@inline
 def corner_of(edge: int) -> int:
-    """`edge % 3`. Unsigned, it takes half the instructions."""
-    return int(np.int64(np.uint32(edge) % np.uint32(3)))
+    return natural(edge) - 3 * triangle_of(edge)
 
 
 @inline
 def triangle_of(edge: int) -> int:
-    return int(np.int64(np.uint32(edge) // np.uint32(3)))
+    return natural(np.uint32(edge) // np.uint32(3))
 
 
 @inline

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lodmesh.goal import Errors, Goal
+from lodmesh.terrain.fitter import held_back
 from lodmesh.terrain.grower import Grower
 from lodmesh.terrain.measure import errors_of
 from lodmesh.terrain.scan import Loss
@@ -59,9 +60,10 @@ class Aim:
 class LeastSquares(Aim):
     # The membrane slackens while it holds the mesh back by more than this share of the cost.
     TENSION_RANGE, MOST_HELD_BACK = (0.0025, 0.04), 0.15
-    # The error on the coarser copy is a little low, and is trusted only this far from the goal.
+    # The error on a coarser copy is a little low, and is trusted only this far from the goal.
     MEASURE_WITHIN = 1.25
-    FROM_SWEEPS = 0.09
+    # On all the samples, it is too high by those that lie on an edge and so count twice.
+    NEARLY_EXACT = 1.02
 
     def __init__(self, grower: Grower, targets: Targets, goal: Goal) -> None:
         super().__init__(grower, targets, goal)
@@ -77,24 +79,15 @@ class LeastSquares(Aim):
         self._fit(Loss(self.targets.relief**-2, 0), self.tension)
 
     def judge(self) -> Need | None:
-        vertices = self.grower.size[0]
-        error = seen = math.sqrt(self.grower.cost() / self.sample_count) * self.targets.relief
-        last_samples, last_vertices, last_seen = self.last
-        if last_samples == self.sample_count and vertices > 1.1 * last_vertices and seen > 0:
-            order = math.log(max(last_seen / seen, 1)) / math.log(vertices / last_vertices)
-            self.order = min(max((self.order + order) / 2, 0.2), 2.0)
-        self.last = self.sample_count, vertices, seen
-        self._adjust_tension()
-
-        if seen < self.MEASURE_WITHIN * self.allowed:
+        vertices, cost = self.grower.size[0], self.grower.cost()
+        error = seen = math.sqrt(cost / self.sample_count) * self.targets.relief
+        self._learn_order(vertices, seen)
+        self._adjust_tension(cost)
+        is_sharp = self._sees_all() and not self.grower.fitter.rules.on_samples
+        if seen < (self.NEARLY_EXACT if is_sharp else self.MEASURE_WITHIN) * self.allowed:
             errors = self._measure()
             error = math.sqrt(max(errors.rms**2 - self.targets.least_rms**2, 0))
-            attainable = (
-                self.goal.rms_error is not None and self.goal.rms_error > self.targets.least_rms
-            )
-            if self.goal.tolerates(errors, self.targets.noise) or (
-                not attainable and min(error, seen if self._sees_all() else error) <= self.allowed
-            ):
+            if self._is_enough(errors, min(error, seen) if self._sees_all() else error):
                 return None
             if error > 1.3 * seen:  # the coarser copy hides too much
                 self.detail *= 2
@@ -104,13 +97,27 @@ class LeastSquares(Aim):
             (growth + 0.004) * vertices,
             self.targets.noise / 2,
             pin and self._is_dense(0.1),
-            self.FROM_SWEEPS,
+            self.grower.effort.settling,
         )
 
-    def _adjust_tension(self) -> None:
-        held_back, allowed = self.grower.held_back(), self.MOST_HELD_BACK * self.grower.cost()
-        factor = 0.5 if held_back > allowed else 2 if held_back < allowed / 3 else 1
-        self.tension = float(np.clip(self.tension * factor, *self.TENSION_RANGE))
+    def _is_enough(self, errors: Errors, own_error: float) -> bool:
+        """Where no mesh can meet the goal, the mesh's own part of the error must."""
+        if self.goal.tolerates(errors, self.targets.noise):
+            return True
+        return (self.goal.rms_error or 0) <= self.targets.least_rms and own_error <= self.allowed
+
+    def _learn_order(self, vertices: int, seen: float) -> None:
+        last_samples, last_vertices, last_seen = self.last
+        if last_samples == self.sample_count and vertices > 1.1 * last_vertices and seen > 0:
+            order = math.log(max(last_seen / seen, 1)) / math.log(vertices / last_vertices)
+            self.order = min(max((self.order + order) / 2, 0.2), 2.0)
+        self.last = self.sample_count, vertices, seen
+
+    def _adjust_tension(self, cost: float) -> None:
+        held, allowed = held_back(self.grower.fitter), self.MOST_HELD_BACK * cost
+        factor = 0.5 if held > allowed else 2 if held < allowed / 3 else 1
+        slackest, tautest = self.TENSION_RANGE
+        self.tension = min(max(self.tension * factor, slackest), tautest)
 
     def _sees_all(self) -> bool:
         return self.grower.fitter.strips is self.targets.finest

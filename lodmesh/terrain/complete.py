@@ -5,13 +5,14 @@ from functools import cached_property
 
 import numpy as np
 
+from lodmesh.geometry.halfedges import NONE
 from lodmesh.goal import Goal
 from lodmesh.terrain.grower import Grower
 from lodmesh.terrain.journal import new_log
 from lodmesh.terrain.lines import add_points
 from lodmesh.terrain.strips import points_at
 from lodmesh.terrain.targets import Targets
-from lodmesh.terrain.tin import NONE, PINNED, Tin, live_triangles, live_vertices, reserve
+from lodmesh.terrain.tin import PINNED, Tin, live_triangles, live_vertices, reserve
 
 POINTS_PER_CALL = 100_000
 

@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 from lodmesh.arrays import Floats
+from lodmesh.geometry.halfedges import natural
 from lodmesh.jit import inline
 from lodmesh.terrain.lanes import WIDTH
 from lodmesh.terrain.planar import Point, Vector, twice_area
@@ -83,10 +84,9 @@ def extent(cover: Cover, bottom: float, top: float) -> Vector:
 @inline
 def rows_of(strips: Strips, cover: Cover) -> tuple[int, int]:
     bottom, top = cover.bottom + cover.anchor[1], cover.top + cover.anchor[1]
-    rows = len(strips.tops)
     if strips.per_row:
-        first = math.ceil((bottom - strips.bottoms[0]) * strips.per_row)
-        return max(first, 0), min(math.floor((top - strips.bottoms[0]) * strips.per_row) + 1, rows)
+        return rows_between(strips, bottom, top)
+    rows = len(strips.tops)
     first = last = _first_at_least(strips.tops, 0, rows, bottom)
     while last < rows and strips.bottoms[last] <= top:
         last += 1
@@ -97,9 +97,7 @@ def rows_of(strips: Strips, cover: Cover) -> tuple[int, int]:
 def columns_of(strips: Strips, cover: Cover, row: int) -> tuple[int, int]:
     if strips.per_row:
         left, right = extent(cover, strips.bottoms[row], strips.bottoms[row])
-        first = math.ceil((left - strips.left) * strips.per_step)
-        last = math.floor((right - strips.left) * strips.per_step) + 1
-        return max(first, 0), min(last, strips.width - WIDTH)
+        return columns_between(strips, left, right)
     left, right = extent(cover, strips.bottoms[row], strips.tops[row])
     first, limit = _bucket(strips, row, left)
     start = row * strips.width
@@ -112,16 +110,30 @@ def columns_of(strips: Strips, cover: Cover, row: int) -> tuple[int, int]:
 
 
 @inline
+def rows_between(raster: Strips, bottom: float, top: float) -> tuple[int, int]:
+    first = math.ceil((bottom - raster.bottoms[0]) * raster.per_row)
+    last = math.floor((top - raster.bottoms[0]) * raster.per_row) + 1
+    return max(first, 0), min(last, len(raster.bottoms))
+
+
+@inline
+def columns_between(raster: Strips, left: float, right: float) -> tuple[int, int]:
+    first = math.ceil((left - raster.left) * raster.per_step)
+    last = math.floor((right - raster.left) * raster.per_step) + 1
+    return max(first, 0), min(last, raster.width - WIDTH)
+
+
+@inline
 def _bucket(strips: Strips, row: int, x: float) -> tuple[int, int]:
     bucket = int(min(max((x - strips.left) * strips.per_step, 0.0), strips.buckets.shape[1] - 2.0))
-    return strips.buckets[row, bucket], strips.buckets[row, bucket + 1]
+    return strips.buckets[row, natural(bucket)], strips.buckets[row, natural(bucket + 1)]
 
 
 @inline
 def _first_at_least(values: Floats, first: int, last: int, limit: float) -> int:
     while first < last:
         middle = (first + last) >> 1
-        below = values[middle] < limit
+        below = values[natural(middle)] < limit
         first, last = middle + 1 if below else first, last if below else middle
     return first
 

@@ -3,19 +3,17 @@
 import numpy as np
 
 from lodmesh.arrays import Mask
+from lodmesh.geometry.halfedges import NONE, following, preceding
 from lodmesh.geometry.predicates import incircle
 from lodmesh.jit import inline, kernel, routine
 from lodmesh.terrain.planar import Point, offset, squared_distance, twice_area
 from lodmesh.terrain.tin import (
-    NONE,
     Tin,
     apex,
     corner,
     first_spoke,
     flip,
-    following,
     next_spoke,
-    preceding,
     split_edge,
     split_triangle,
     triangle_from,

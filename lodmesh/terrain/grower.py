@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lodmesh.arrays import Floats, Longs, Mask
+from lodmesh.geometry.halfedges import NONE
 from lodmesh.options import Options
 from lodmesh.terrain.delaunay import legalize
 from lodmesh.terrain.fitter import Fitter, Rules, refit_all
@@ -13,12 +14,12 @@ from lodmesh.terrain.journal import Journal, new_log
 from lodmesh.terrain.lines import connect
 from lodmesh.terrain.outline import centroids, cut_away, trace, without_pinches
 from lodmesh.terrain.pruning import estimate_losses, prune
-from lodmesh.terrain.scan import COST, FIT_COLUMNS, PEAK, PULL, STIFFNESS, Loss
+from lodmesh.terrain.scan import COST, FIT_COLUMNS, PEAK, STIFFNESS, Loss
 from lodmesh.terrain.splits import Plans, plan_midpoints, plan_worst_samples, split
 from lodmesh.terrain.strips import Strips
 from lodmesh.terrain.sweep import Bands, sweep
 from lodmesh.terrain.targets import Targets
-from lodmesh.terrain.tin import Tin, faces_of, live_triangles, live_vertices, padded, reserve
+from lodmesh.terrain.tin import Tin, live_triangles, live_vertices, padded, reserve
 from lodmesh.threads import run_all
 
 
@@ -29,12 +30,15 @@ class Effort(NamedTuple):
     samples_per_vertex: int  # the least that a coarser copy of the samples must offer
     patience: float  # changes that promise less than this share of a vertex's cost are skipped
     choices: float  # triangles considered for each split
+    hope: float  # see `Rules`
+    overshoot: float
+    settling: float  # the growth that a round's swaps and sweeps are worth, with no new vertex
 
 
 EFFORTS = {
-    "fast": Effort(0.4, 0.02, 2, 30, 0.05, 1.5),
-    "normal": Effort(0.2, 0.04, 3, 30, 0.01, 2),
-    "best": Effort(0.15, 0.08, 10, 200, 0.001, 4),
+    "fast": Effort(0.4, 0.0, 1, 30, 0.05, 1, 0.15, 1.2, 0.0),
+    "normal": Effort(0.2, 0.04, 3, 30, 0.007, 1.3, 1.0, 1.6, 0.09),
+    "best": Effort(0.15, 0.08, 10, 200, 0.001, 1.6, 4.0, 1.6, 0.09),
 }
 # Work on fewer items than the first stays in one thread; the second keeps a call short.
 CHUNK_RANGE = 400, 50_000
@@ -52,7 +56,9 @@ class Grower:
             targets.lowest,
             targets.highest,
             0.0,
-            0.0,
+            1.0,
+            self.effort.hope,
+            self.effort.overshoot,
             options.method == "delaunay",
             bool(options.on_samples),
         )
@@ -72,15 +78,7 @@ class Grower:
         return self.journal.size
 
     def cost(self) -> float:
-        return float(self.fitter.fits[live_triangles(self.tin), COST].sum())
-
-    def held_back(self) -> float:
-        """About how much cost would go if each vertex took the height that its samples ask for."""
-        fits, corners = self.fitter.fits[live_triangles(self.tin)], faces_of(self.tin).ravel()
-        pulls = np.bincount(corners, fits[:, PULL:STIFFNESS].ravel())
-        stiffness = np.bincount(corners, fits[:, STIFFNESS:].ravel())
-        half_a_sample = 0.5 * self.fitter.rules.loss.per_scale_squared
-        return float((pulls**2 / (stiffness + half_a_sample)).sum())
+        return float(self.fitter.fits[:, COST].compress(self.tin.corners[::3] != NONE).sum())
 
     def peaks(self) -> Floats:
         """Each triangle's largest weighted residual."""
@@ -98,12 +96,12 @@ class Grower:
     def relax(self, times: int) -> None:
         # A high power of the residual has most of its sum in a few triangles.
         patience = self.effort.patience / (10 if self.fitter.rules.loss.squarings else 1)
-        least_gain, bands = patience * self.cost() / self.size[0], Bands(self.tin)
+        rules = self.fitter.rules._replace(least_gain=patience * self.cost() / self.size[0])
+        self.fitter, bands = self.fitter._replace(rules=rules), Bands(self.tin)
         for done in range(times):
             # Hopeful flips shake the mesh out of local minima; the later sweeps let it settle.
             optimism = 1.8 * (1 - (done + 1) / (times + 0.5))
-            rules = self.fitter.rules._replace(least_gain=least_gain, optimism=optimism)
-            sweep(self.fitter._replace(rules=rules), bands)
+            sweep(self.fitter._replace(rules=rules._replace(optimism=optimism)), bands)
             self._legalize()
 
     def record(self) -> None:

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from lodmesh.arrays import Floats, Ints, Longs, Mask
+from lodmesh.geometry.halfedges import NONE
 from lodmesh.jit import routine
 from lodmesh.record import Recorder
-from lodmesh.terrain.tin import NONE, Tin, first_spoke, next_spoke, padded, position
+from lodmesh.terrain.tin import Tin, first_spoke, next_spoke, padded, position
 
 
 class Log(NamedTuple):

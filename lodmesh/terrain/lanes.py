@@ -41,7 +41,7 @@ def least(a: Any, b: Any) -> Any: ...
 def greatest(a: Any, b: Any) -> Any: ...
 def total(lanes: Any) -> Any: ...
 def highest(lanes: Any) -> Any: ...
-def zero_unless(flags: Any, lanes: Any) -> Any: ...
+def choose(flags: Any, chosen: Any, otherwise: Any) -> Any: ...
 
 
 def _spread(builder: Any, value: Any) -> Any:
@@ -60,10 +60,13 @@ def _define(function: Any, emit: Callable[..., Any], result: Any, *signatures: A
     def binary(a: Any, b: Any) -> Any:
         return result if (a, b) in signatures else None
 
+    def ternary(a: Any, b: Any, c: Any) -> Any:
+        return result if (a, b, c) in signatures else None
+
     def lower(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
         return emit(builder, *(_spread(builder, operand) for operand in operands))
 
-    type_callable(function)(lambda context: unary if len(signatures[0]) == 1 else binary)
+    type_callable(function)(lambda context: (unary, binary, ternary)[len(signatures[0]) - 1])
     for signature in signatures:
         lower_builtin(function, *signature)(lower)
 
@@ -99,21 +102,32 @@ _define(greatest, _pick(">"), _LANES, *_MIXED)
 _define(total, _reduce(_arithmetic("fadd")), types.float64, (_LANES,))
 _define(highest, _reduce(_pick(">")), types.float64, (_LANES,))
 _define(
-    zero_unless,
-    lambda builder, flags, lanes: builder.select(flags, lanes, _VECTOR(None)),
+    choose,
+    lambda builder, *operands: builder.select(*operands),
     _LANES,
-    (_FLAGS, _LANES),
+    *((_FLAGS, *pair) for pair in (*_MIXED, (types.float64, types.float64))),
 )
+
+
+def _address(context: Any, builder: Any, array: Any, operands: Any) -> Any:
+    data = context.make_array(array)(context, builder, operands[0]).data
+    return builder.bitcast(builder.gep(data, [operands[1]]), _VECTOR.as_pointer())
 
 
 def _load(context: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
-        data = context.make_array(array)(context, builder, operands[0]).data
-        first = builder.bitcast(builder.gep(data, [operands[1]]), _VECTOR.as_pointer())
-        return builder.load(first, align=8, typ=_VECTOR)
+        return builder.load(_address(context, builder, array, operands), align=8, typ=_VECTOR)
 
     return _LANES(array, types.intp), emit
 
 
-# load(array, index): the WIDTH values from `index` on, of a contiguous float64 array.
-load = intrinsic(_load)
+def _store(context: Any, array: Any, index: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, operands: Any) -> Any:
+        builder.store(operands[2], _address(context, builder, array, operands), align=8)
+
+    return types.void(array, types.intp, _LANES), emit
+
+
+# load(array, index) and store(array, index, lanes): the WIDTH values from `index` on, of a
+# contiguous float64 array.
+load, store = intrinsic(_load), intrinsic(_store)

@@ -3,23 +3,21 @@
 import numpy as np
 
 from lodmesh.arrays import Floats, Longs
+from lodmesh.geometry.halfedges import NONE, following, preceding
 from lodmesh.jit import kernel, routine
 from lodmesh.terrain.delaunay import corner_near, insert, legalize_around
 from lodmesh.terrain.journal import Log, is_full, log_star
 from lodmesh.terrain.planar import Point, between, height_at, offset, squared_distance
 from lodmesh.terrain.tin import (
     LOCKED,
-    NONE,
     Tin,
     apex,
     corner,
     first_spoke,
     flip,
-    following,
     join,
     next_spoke,
     position,
-    preceding,
     split_edge,
     triangle_from,
     twin,

@@ -8,13 +8,15 @@ from numpy.typing import ArrayLike
 
 from lodmesh.arrays import Floats, Ints
 from lodmesh.errors import InputError
+from lodmesh.geometry.vectors import row
 from lodmesh.goal import Errors
 from lodmesh.jit import inline, kernel
 from lodmesh.mesh import Mesh
 from lodmesh.samples import Samples
 from lodmesh.terrain import strips as layout
-from lodmesh.terrain.cover import columns_of, cover_of, rows_of, sample_at, shares
-from lodmesh.terrain.planar import Point, twice_area
+from lodmesh.terrain.fold import Block, fold, rise
+from lodmesh.terrain.lanes import WIDTH, choose, greatest, highest, load, spread, store, total
+from lodmesh.terrain.planar import Triangle, twice_area
 from lodmesh.terrain.strips import Strips
 from lodmesh.threads import run_all
 
@@ -25,11 +27,7 @@ MOST_BANDS = 64
 
 
 def errors_of(strips: Strips, vertices: Floats, faces: Ints) -> Errors:
-    def sums(start: int, heights: Floats) -> tuple[float, float, float]:
-        end = start + len(heights)
-        return _sums(heights, strips.z[start:end], strips.weight[start:end])
-
-    squares, mass, peaks = zip(*_by_band(strips, vertices, faces, sums), strict=True)
+    squares, mass, peaks = zip(*_by_band(strips, vertices, faces, _sums), strict=True)
     return Errors((sum(squares) / sum(mass)) ** 0.5, max(peaks))
 
 
@@ -68,66 +66,55 @@ def heights_at(strips: Strips, vertices: Floats, faces: Ints) -> Floats:
 
 
 def _by_band(
-    strips: Strips, vertices: Floats, faces: Ints, use: Callable[[int, Floats], Result]
+    strips: Strips, vertices: Floats, faces: Ints, use: Callable[[Strips, Floats], Result]
 ) -> list[Result]:
-    """`use` of the first index and the mesh's heights, for each of some bands of strips."""
-    vertices, faces = (
-        np.require(vertices, float, ["C", "W"]),
-        np.require(faces, np.int32, ["C", "W"]),
-    )
+    """`use` of some bands of the strips, each with the mesh's heights at its slots."""
+    vertices = np.require(vertices, float, ["C", "W"])
+    faces = np.require(faces, np.int32, ["C", "W"])
+    a, b, c = vertices[:, 1].take(faces.T)
+    souths, norths = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
     rows = len(strips.tops)
     count = min(1 + len(strips.z) // SAMPLES_PER_BAND, MOST_BANDS, rows)
 
-    def paint(band: int) -> Result:
-        first, last = band * rows // count, (band + 1) * rows // count
-        heights = np.full((last - first) * strips.width, np.nan)
-        _paint(strips, vertices, faces, first, heights)
-        return use(first * strips.width, heights)
+    def paint(index: int) -> Result:
+        band = layout.band(strips, index * rows // count, (index + 1) * rows // count)
+        near = (norths >= band.bottoms[0] - band.slack) & (souths <= band.tops[-1] + band.slack)
+        heights = np.full(len(band.z), np.nan)
+        _paint(band, vertices, faces.compress(near, axis=0), heights)
+        return use(band, heights)
 
     return run_all(paint, range(count))
 
 
 @kernel
-def _paint(strips: Strips, vertices: Floats, faces: Ints, start: int, heights: Floats) -> None:
-    """Fill in `heights`, which has a slot for each sample of some strips from `start` on."""
-    end = start + len(heights) // strips.width
-    bottom, top = strips.bottoms[start] - strips.slack, strips.tops[end - 1] + strips.slack
+def _paint(strips: Strips, vertices: Floats, faces: Ints, heights: Floats) -> None:
+    """Fill in `heights`, which has a slot for each sample."""
     for face in range(len(faces)):
-        a, b, c = (
-            _point(vertices, faces[face, 0]),
-            _point(vertices, faces[face, 1]),
-            _point(vertices, faces[face, 2]),
-        )
-        if max(a[1], b[1], c[1]) < bottom or min(a[1], b[1], c[1]) > top:
-            continue
+        a = row(vertices, faces[face, 0])
+        b, c = row(vertices, faces[face, 1]), row(vertices, faces[face, 2])
         if twice_area(a, b, c) < 0:
             b, c = c, b
-        if not twice_area(a, b, c) > 0:
-            continue
-        cover = cover_of(a, b, c, strips.slack)
-        first_row, last_row = rows_of(strips, cover)
-        for row in range(max(first_row, start), min(last_row, end)):
-            first, last = columns_of(strips, cover, row)
-            line = heights[(row - start) * strips.width :]
-            for column in range(first, last):
-                of_a, of_b, of_c = shares(cover, sample_at(strips, row, column))
-                depth = min(of_a, of_b, of_c)
-                if depth >= 0 or (depth >= -cover.margin and np.isnan(line[column])):
-                    line[column] = a[2] + of_b * (b[2] - a[2]) + of_c * (c[2] - a[2])
+        if twice_area(a, b, c) > 0:
+            fold(strips, (a, b, c), _paint_block, ((a, b, c), heights), None)
 
 
 @inline
-def _point(vertices: Floats, index: int) -> Point:
-    return vertices[index, 0], vertices[index, 1], vertices[index, 2]
+def _paint_block(_: None, job: tuple[Triangle, Floats], block: Block) -> None:
+    """A sample just outside the triangle takes its height only if it has none yet."""
+    triangle, heights = job
+    old = load(heights, block.slot)
+    inside = block.depth >= choose(old >= old, 0.0, -block.margin)
+    store(heights, block.slot, choose(inside, triangle[0][2] + rise(triangle, block), old))
 
 
 @kernel
-def _sums(heights: Floats, z: Floats, weight: Floats) -> tuple[float, float, float]:
+def _sums(strips: Strips, heights: Floats) -> tuple[float, float, float]:
     """The weighted squares, the weights, and the peak; an uncovered sample is infinitely wrong."""
-    squares = mass = peak = 0.0
-    for index in range(len(z)):
-        if np.isfinite(z[index]):
-            error = np.inf if np.isnan(heights[index]) else abs(heights[index] - z[index])
-            share = weight[index] if len(weight) else 1.0
-            squares, mass, peak = squares + share * error * error, mass + share, max(peak, error)
-    return squares, mass, peak
+    squares = mass = peak = spread(0.0)
+    for index in range(0, len(heights) - WIDTH + 1, WIDTH):  # what is left over is padding
+        z, height = load(strips.z, index), load(heights, index)
+        error = choose(height >= height, greatest(height - z, z - height), np.inf)
+        weight = load(strips.weight, index) if len(strips.weight) else spread(1.0)
+        error, weight = choose(z >= z, error, 0.0), choose(z >= z, weight, 0.0)
+        squares, mass, peak = squares + weight * error * error, mass + weight, greatest(peak, error)
+    return total(squares), total(mass), highest(peak)

@@ -8,18 +8,27 @@ from the triangles' pulls and stiffnesses, with no pass over the samples.
 from typing import NamedTuple
 
 from lodmesh.arrays import Floats, Longs
+from lodmesh.geometry.halfedges import following, natural
 from lodmesh.geometry.predicates import incircle
+from lodmesh.geometry.vectors import ZERO, add, normal_of
 from lodmesh.jit import inline, routine
 from lodmesh.terrain.cover import columns_of, cover_of, rows_of, sample_at, shares
-from lodmesh.terrain.fitter import THINNEST, Fitter, clamp, stretch, tautness
-from lodmesh.terrain.flips import keep_fit
+from lodmesh.terrain.fitter import (
+    THINNEST,
+    Fitter,
+    clamp,
+    cost_of,
+    keep_fit,
+    stretch,
+    tautness,
+    term,
+)
 from lodmesh.terrain.planar import (
     Point,
     Vector,
     between,
     roundness,
     slope,
-    twice_area,
 )
 from lodmesh.terrain.scan import COST, PULL, STIFFNESS, scan
 from lodmesh.terrain.tin import (
@@ -28,15 +37,12 @@ from lodmesh.terrain.tin import (
     Tin,
     apex,
     corner,
-    following,
     place,
     position,
     triangle_from,
     twin,
 )
 
-# Steps overshoot, which makes sweeps converge faster; at 2 they would gain nothing.
-OVER_LIFT, OVER_STEP = 1.6, 1.8
 DAMPING = 0.3
 
 
@@ -66,7 +72,11 @@ def try_move(fitter: Fitter, spokes: Longs, trial: Floats) -> None:
     boldness = fitter.boldness[vertex]
     dx, dy = _step(tin, spokes, model)
     dx, dy = boldness * dx, boldness * dy
-    lift = -min(2 * boldness, OVER_LIFT) * model.pull / model.stiffness
+    lift = -min(2 * boldness, rules.overshoot) * model.pull / model.stiffness
+    level = here[2] + lift + model.slope[0] * dx + model.slope[1] * dy
+    promise = -_change(model, here, (here[0] + dx, here[1] + dy, level))
+    if promise <= rules.least_gain and not rules.on_samples:
+        return
     for attempt in range(4):
         if _keeps_shape(fitter, spokes, (here[0] + dx, here[1] + dy, 0.0)):
             break
@@ -87,31 +97,30 @@ def try_move(fitter: Fitter, spokes: Longs, trial: Floats) -> None:
     if not cost < model.cost:
         fitter.boldness[vertex] = 0.4 * boldness
         return
-    fitter.boldness[vertex] = min(1.5 * boldness, OVER_STEP)
+    fitter.boldness[vertex] = min(1.5 * boldness, rules.overshoot + 0.2)
     place(tin, vertex, there)
     for index, spoke in enumerate(spokes):
         keep_fit(fitter.fits, spoke, trial[index])
-        fitter.awake[corner(tin, following(spoke))] = True
+        fitter.awake[natural(corner(tin, following(spoke)))] = True
 
 
 @routine
 def _model(fitter: Fitter, spokes: Longs) -> Model:
-    tin, tension = fitter.tin, fitter.rules.tension
-    area = area_x = area_y = 0.0
+    tin, fits, tension = fitter.tin, fitter.fits, fitter.rules.tension
+    normal = ZERO
     for spoke in spokes:
-        triangle = triangle_from(tin, spoke)
-        size, (along_x, along_y) = twice_area(*triangle), slope(*triangle)
-        area, area_x, area_y = area + size, area_x + size * along_x, area_y + size * along_y
-    reference = area_x / area, area_y / area
+        normal = add(normal, normal_of(*triangle_from(tin, spoke)))
+    area = normal[2]
+    reference = -normal[0] / area, -normal[1] / area
 
     cost = pull = stiffness = pull_x = pull_y = mean_x = mean_y = xx = xy = yy = 0.0
     for spoke in spokes:
         triangle = _, b, c = triangle_from(tin, spoke)
-        fit, (along_x, along_y) = fitter.fits[spoke // 3], slope(*triangle)
+        along_x, along_y = slope(*triangle)
         x, y = along_x - reference[0], along_y - reference[1]
-        pulls = fit[PULL + spoke % 3] + 0.5 * tension * (x * (b[1] - c[1]) + y * (c[0] - b[0]))
-        holds = fit[STIFFNESS + spoke % 3] + tension * tautness(triangle)
-        cost += fit[COST] + tension * stretch(triangle, reference)
+        pulls = term(fits, PULL, spoke) + 0.5 * tension * (x * (b[1] - c[1]) + y * (c[0] - b[0]))
+        holds = term(fits, STIFFNESS, spoke) + tension * tautness(triangle)
+        cost += cost_of(fits, spoke) + tension * stretch(triangle, reference)
         pull, pull_x, pull_y = pull + pulls, pull_x + pulls * x, pull_y + pulls * y
         stiffness, mean_x, mean_y = stiffness + holds, mean_x + holds * x, mean_y + holds * y
         xx, xy, yy = xx + holds * x * x, xy + holds * x * y, yy + holds * y * y

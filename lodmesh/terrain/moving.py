@@ -9,6 +9,7 @@ import numpy as np
 
 from lodmesh.arrays import Array, Floats, Ints, Longs, Mask
 from lodmesh.clustering.trace import Trace
+from lodmesh.geometry.halfedges import NONE, following
 from lodmesh.geometry.predicates import orient2d
 from lodmesh.jit import inline, kernel, routine
 from lodmesh.terrain.delaunay import corner_near, is_illegal
@@ -16,14 +17,12 @@ from lodmesh.terrain.planar import Point, squared_distance
 from lodmesh.terrain.tin import (
     FREE,
     LOCKED,
-    NONE,
     Tin,
     apex,
     collapse,
     corner,
     first_spoke,
     flip,
-    following,
     next_spoke,
     place,
     position,

@@ -6,12 +6,13 @@ import numpy as np
 
 from lodmesh.arrays import Floats, Longs, Mask
 from lodmesh.errors import InputError
+from lodmesh.geometry.halfedges import NONE
 from lodmesh.terrain import hull
 from lodmesh.terrain.delaunay import legalize
 from lodmesh.terrain.journal import Log, new_log
 from lodmesh.terrain.lines import add_points, connect
 from lodmesh.terrain.strips import slack_within
-from lodmesh.terrain.tin import LOCKED, NONE, Tin, fan, live_triangles, reserve
+from lodmesh.terrain.tin import LOCKED, Tin, fan, live_triangles, reserve
 
 Polygon = list[Floats]  # the outer ring, then the holes
 
@@ -97,7 +98,8 @@ def encloses(edges: Floats, point: Floats) -> bool:
 def boundary_of(tin: Tin) -> Longs:
     """(n, 2): the vertices at the start and the end of each boundary edge."""
     edges = np.flatnonzero((tin.corners != NONE) & (tin.twins == NONE))
-    return tin.corners[np.column_stack([edges, edges - edges % 3 + (edges + 1) % 3])].astype(int)
+    ends = np.column_stack([edges, edges - edges % 3 + (edges + 1) % 3])
+    return np.asarray(tin.corners[ends], np.int64)
 
 
 def without_pinches(tin: Tin, doomed: Mask) -> Mask:

@@ -2,6 +2,7 @@
 
 import math
 
+from lodmesh.geometry.vectors import normal_of
 from lodmesh.jit import inline
 
 Point = tuple[float, float, float]
@@ -13,6 +14,11 @@ Triangle = tuple[Point, Point, Point]
 def twice_area(a: Point, b: Point, c: Point) -> float:
     """Positive if a, b, c run counter-clockwise."""
     return (b[0] - a[0]) * (c[1] - a[1]) - (b[1] - a[1]) * (c[0] - a[0])
+
+
+@inline
+def mirrored(point: Point) -> Point:
+    return point[1], point[0], point[2]
 
 
 @inline
@@ -36,12 +42,8 @@ def roundness(a: Point, b: Point, c: Point) -> float:
 @inline
 def slope(a: Point, b: Point, c: Point) -> Vector:
     """The gradient of the plane through the three points."""
-    per_area = 1 / twice_area(a, b, c)
-    rise_b, rise_c = (b[2] - a[2]) * per_area, (c[2] - a[2]) * per_area
-    return (
-        rise_b * (c[1] - a[1]) - rise_c * (b[1] - a[1]),
-        rise_c * (b[0] - a[0]) - rise_b * (c[0] - a[0]),
-    )
+    normal, per_area = normal_of(a, b, c), 1 / twice_area(a, b, c)
+    return -normal[0] * per_area, -normal[1] * per_area
 
 
 @inline

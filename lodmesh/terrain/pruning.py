@@ -3,20 +3,18 @@
 import numpy as np
 
 from lodmesh.arrays import Floats, Longs
+from lodmesh.geometry.halfedges import NONE, following, preceding
 from lodmesh.jit import kernel, routine
 from lodmesh.terrain.fitter import MOST_SPOKES, THINNEST, Fitter, refit
 from lodmesh.terrain.planar import height_at, roundness, twice_area
 from lodmesh.terrain.scan import STIFFNESS
 from lodmesh.terrain.tin import (
     FREE,
-    NONE,
     SLIDING,
     collapse,
     corner,
-    following,
     gather_spokes,
     position,
-    preceding,
     triangle_from,
 )
 

@@ -4,14 +4,16 @@ from typing import Any, NamedTuple
 
 from lodmesh.arrays import Floats
 from lodmesh.jit import inline, routine
-from lodmesh.terrain.cover import columns_of, cover_of, rows_of, shares
-from lodmesh.terrain.lanes import WIDTH, greatest, highest, least, load, spread, total, zero_unless
+from lodmesh.terrain.fold import Block, fold, rise
+from lodmesh.terrain.lanes import choose, greatest, highest, spread, total
 from lodmesh.terrain.planar import Triangle
 from lodmesh.terrain.strips import Strips
 
 # The columns of a fit. Raising corner k by d changes the cost by about
 #     2 * fit[PULL + k] * d + fit[STIFFNESS + k] * d**2.
-COST, PEAK, PULL, STIFFNESS, FIT_COLUMNS = 0, 1, 2, 5, 8
+# BULGE + k is the like of PULL for the middle of edge k, so that what a flip or a split would gain
+# is known without a scan. Its shape is 4 * share_k * share_next, which is close to a tent.
+COST, PEAK, PULL, BULGE, STIFFNESS, FIT_COLUMNS = 0, 1, 2, 5, 8, 11
 
 
 class Loss(NamedTuple):
@@ -25,46 +27,47 @@ class Loss(NamedTuple):
     squarings: int
 
 
+class Sums(NamedTuple):
+    """Lanes of running totals, without the loss's constant factors."""
+
+    cost: Any
+    peak: Any
+    pulls: tuple[Any, Any, Any]
+    bulges: tuple[Any, Any, Any]
+    stiffnesses: tuple[Any, Any, Any]
+
+
 @routine
 def scan(strips: Strips, loss: Loss, triangle: Triangle, fit: Floats) -> None:
     """Fill in `fit`."""
-    a, b, c = triangle
-    cover = cover_of(a, b, c, strips.slack)
-    cost = peak = pull_a = pull_b = pull_c = stiff_a = stiff_b = stiff_c = spread(0.0)
-    first_row, last_row = rows_of(strips, cover)
-    for row in range(first_row, last_row):
-        column, last_column = columns_of(strips, cover, row)
-        while column < last_column:
-            x, y, z, weight = _samples_from(strips, row, column)
-            of_a, of_b, of_c = shares(cover, (x, y, z))
-            inside = (least(least(of_a, of_b), of_c) >= -cover.margin) & (z >= z)
-            residual = zero_unless(inside, of_b * (b[2] - a[2]) + of_c * (c[2] - a[2]) + (a[2] - z))
-            weight = zero_unless(inside, weight * loss.per_scale_squared)
-            square = weight * residual * residual
-            peak = greatest(peak, square)
-            if loss.squarings:
-                weight *= square if loss.squarings == 1 else square * square * square
-                square = weight * residual * residual
-            cost += square
-            on_a, on_b, on_c = weight * of_a, weight * of_b, weight * of_c
-            pull_a, stiff_a = pull_a + on_a * residual, stiff_a + on_a * of_a
-            pull_b, stiff_b = pull_b + on_b * residual, stiff_b + on_b * of_b
-            pull_c, stiff_c = pull_c + on_c * residual, stiff_c + on_c * of_c
-            column += WIDTH
-
-    half_power = float(1 << loss.squarings)
-    fit[COST], fit[PEAK] = total(cost), highest(peak)
-    for corner, pull in enumerate((total(pull_a), total(pull_b), total(pull_c))):
-        fit[PULL + corner] = half_power * pull
-    for corner, stiffness in enumerate((total(stiff_a), total(stiff_b), total(stiff_c))):
-        fit[STIFFNESS + corner] = half_power * (2 * half_power - 1) * stiffness
+    zero = spread(0.0)
+    sums = Sums(zero, zero, (zero, zero, zero), (zero, zero, zero), (zero, zero, zero))
+    sums = fold(strips, triangle, _added, (triangle, loss), sums)
+    half_power, scale = float(1 << loss.squarings), loss.per_scale_squared
+    fit[COST], fit[PEAK] = scale * total(sums.cost), scale * highest(sums.peak)
+    for corner in range(3):
+        fit[PULL + corner] = scale * half_power * total(sums.pulls[corner])
+        fit[BULGE + corner] = 4 * scale * half_power * total(sums.bulges[corner])
+        curvature = half_power * (2 * half_power - 1)
+        fit[STIFFNESS + corner] = scale * curvature * total(sums.stiffnesses[corner])
 
 
 @inline
-def _samples_from(strips: Strips, row: int, column: int) -> tuple[Any, Any, Any, Any]:
-    """Lanes of x, y, z and weight."""
-    index = row * strips.width + column
-    weight = load(strips.weight, index) if len(strips.weight) else spread(1.0)
-    if strips.per_row:
-        return load(strips.x, column), spread(strips.bottoms[row]), load(strips.z, index), weight
-    return load(strips.x, index), load(strips.y, index), load(strips.z, index), weight
+def _added(sums: Sums, job: tuple[Triangle, Loss], block: Block) -> Sums:
+    (triangle, loss), (of_a, of_b, of_c) = job, block.shares
+    inside = (block.depth >= -block.margin) & (block.z >= block.z)
+    residual = choose(inside, rise(triangle, block) + (triangle[0][2] - block.z), 0.0)
+    weights, square = choose(inside, block.weight, 0.0), block.weight * residual * residual
+    if loss.squarings:
+        boost = square * loss.per_scale_squared
+        weights *= boost if loss.squarings == 1 else boost * boost * boost
+    on_a, on_b, on_c = weights * of_a, weights * of_b, weights * of_c
+    at_a, at_b, at_c = on_a * residual, on_b * residual, on_c * residual
+    pulls, bulges, holds = sums.pulls, sums.bulges, sums.stiffnesses
+    return Sums(
+        sums.cost + weights * residual * residual,
+        greatest(sums.peak, square),
+        (pulls[0] + at_a, pulls[1] + at_b, pulls[2] + at_c),
+        (bulges[0] + at_a * of_b, bulges[1] + at_b * of_c, bulges[2] + at_c * of_a),
+        (holds[0] + on_a * of_a, holds[1] + on_b * of_b, holds[2] + on_c * of_c),
+    )

@@ -12,6 +12,7 @@ from lodmesh import progress
 from lodmesh.arrays import Floats
 from lodmesh.clustering.adaptive import Adaptive
 from lodmesh.clustering.trace import Trace
+from lodmesh.geometry.halfedges import NONE
 from lodmesh.goal import Errors, Goal
 from lodmesh.record import Record, Recorder
 from lodmesh.samples import Samples
@@ -19,7 +20,7 @@ from lodmesh.terrain.hull import box_around
 from lodmesh.terrain.measure import errors_of
 from lodmesh.terrain.moving import CENTRE, SHARE, TALLY, Changes, Moving, follow, pile
 from lodmesh.terrain.targets import Targets
-from lodmesh.terrain.tin import NONE, faces_of, fan, padded, reserve
+from lodmesh.terrain.tin import faces_of, fan, padded, reserve
 
 # Full convergence moves so many centres an insertion that the record outgrows its promised size.
 TOLERANCE = 0.05

@@ -4,32 +4,38 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lodmesh.arrays import Floats, Longs
+from lodmesh.arrays import Floats, Longs, Mask
+from lodmesh.geometry.halfedges import NONE, following, preceding, triangle_of
+from lodmesh.geometry.vectors import put
+from lodmesh.geometry.vectors import row as point_in
 from lodmesh.jit import kernel, routine
 from lodmesh.terrain.cover import columns_of, cover_of, rows_of, sample_at, shares
 from lodmesh.terrain.delaunay import corner_near, insert, legalize_around
-from lodmesh.terrain.fitter import Fitter, clamp, refit, tautness
+from lodmesh.terrain.fitter import Fitter, clamp, cost_of, refit, tautness, tent_stiffness, term
+from lodmesh.terrain.flips import try_flip
 from lodmesh.terrain.journal import Log, is_full, log_star
-from lodmesh.terrain.planar import Point, between, height_at, roundness
-from lodmesh.terrain.scan import COST, FIT_COLUMNS, PULL, STIFFNESS, scan
+from lodmesh.terrain.planar import (
+    Point,
+    between,
+    height_at,
+    roundness,
+)
+from lodmesh.terrain.scan import BULGE, COST, FIT_COLUMNS
 from lodmesh.terrain.tin import (
-    NONE,
     PINNED,
     corner,
     first_spoke,
-    following,
     next_spoke,
     place,
     position,
-    preceding,
     triangle_from,
     twin,
 )
 
 # The share of two triangles' cost that a new vertex between them wins later, by moving.
-LATER_GAIN = 0.1
+LATER_GAIN = 0.3
 # A split that makes a triangle less round than this counts for less.
-THIN = 0.15
+THIN = 0.5
 
 
 class Plans(NamedTuple):
@@ -43,22 +49,21 @@ class Plans(NamedTuple):
 @kernel
 def plan_midpoints(fitter: Fitter, plans: Plans, which: Longs) -> None:
     """For each triangle, the edge whose midpoint gains most when raised or lowered."""
-    tin, fit = fitter.tin, np.empty(FIT_COLUMNS)
     for plan in which:
         triangle = plans.triangles[plan]
         for edge in range(3 * triangle, 3 * triangle + 3):
-            back = twin(tin, edge)
-            if back != NONE and fitter.fits[back // 3, COST] > fitter.fits[triangle, COST]:
+            back = twin(fitter.tin, edge)
+            if back != NONE and cost_of(fitter.fits, back) > cost_of(fitter.fits, edge):
                 continue  # the costlier neighbour plans this edge
-            point, gain = _midpoint(fitter, edge, fit)
+            point, gain = _midpoint(fitter, edge)
             if gain > plans.gains[plan]:
                 plans.gains[plan] = gain
-                plans.points[plan, 0], plans.points[plan, 1], plans.points[plan, 2] = point
+                put(plans.points, plan, point)
 
 
 @routine
-def _midpoint(fitter: Fitter, edge: int, fit: Floats) -> tuple[Point, float]:
-    tin, rules = fitter.tin, fitter.rules
+def _midpoint(fitter: Fitter, edge: int) -> tuple[Point, float]:
+    tin, rules, fits = fitter.tin, fitter.rules, fitter.fits
     start, end, _ = triangle_from(tin, edge)
     middle = between(start, end, 0.5)
     pull = stiffness = cost = 0.0
@@ -66,12 +71,12 @@ def _midpoint(fitter: Fitter, edge: int, fit: Floats) -> tuple[Point, float]:
     for side in (edge, twin(tin, edge)):
         if side != NONE:
             a, b, c = triangle_from(tin, side)
-            cost += fitter.fits[side // 3, COST]
+            cost += cost_of(fits, side)
+            pull += term(fits, BULGE, side)
+            stiffness += tent_stiffness(fits, side)
             for half in ((middle, b, c), (middle, c, a)):
                 thinnest = min(thinnest, roundness(*half))
-                scan(fitter.strips, rules.loss, half, fit)
-                pull += fit[PULL]
-                stiffness += fit[STIFFNESS] + rules.tension * tautness(half)
+                stiffness += rules.tension * tautness(half)
     gain = (pull * pull / stiffness + LATER_GAIN * cost) * min(1.0, thinnest / THIN)
     return (middle[0], middle[1], clamp(rules, middle[2] - pull / stiffness)), gain
 
@@ -93,7 +98,7 @@ def plan_worst_samples(fitter: Fitter, plans: Plans, which: Longs) -> None:
                 cost = weight * (height_at(a, b, c, sample) - sample[2]) ** 2
                 if cost > worst and min(shares(cover, sample)) >= -cover.margin:
                     worst, plans.gains[plan] = cost, fitter.fits[triangle, COST]
-                    plans.points[plan, 0], plans.points[plan, 1], plans.points[plan, 2] = sample
+                    put(plans.points, plan, sample)
 
 
 @kernel
@@ -104,11 +109,12 @@ def split(fitter: Fitter, plans: Plans, order: Longs, log: Log, pin: bool) -> in
     """
     tin, slack = fitter.tin, fitter.strips.slack
     changed, done = np.zeros(len(fitter.fits), np.bool_), 0
+    trial = np.empty((2, FIT_COLUMNS))
     for plan in order:
         triangle = plans.triangles[plan]
         if is_full(log, tin):
             break
-        point = plans.points[plan, 0], plans.points[plan, 1], plans.points[plan, 2]
+        point = point_in(plans.points, plan)
         if changed[triangle] or not _holds(fitter, triangle, point):
             continue
         vertex = corner_near(tin, triangle, point, 2 * slack)
@@ -124,17 +130,32 @@ def split(fitter: Fitter, plans: Plans, order: Longs, log: Log, pin: bool) -> in
             legalize_around(tin, vertex)
         if pin:
             tin.freedom[vertex] = PINNED
+        _settle(fitter, vertex, changed, trial)
         log_star(log, tin, vertex)
-        fitter.boldness[vertex], fitter.awake[vertex] = 1.0, True
         done += 1
-        edge = first = first_spoke(tin, vertex)
-        while edge != NONE:
-            refit(fitter, edge // 3)
-            changed[edge // 3] = True
-            fitter.awake[corner(tin, following(edge))] = True
-            fitter.awake[corner(tin, preceding(edge))] = True
-            edge = next_spoke(tin, edge, first)
     return done
+
+
+@routine
+def _settle(fitter: Fitter, vertex: int, changed: Mask, trial: Floats) -> None:
+    """Fit a new vertex's triangles and flip their far edges, which changes no other triangle."""
+    tin = fitter.tin
+    fitter.boldness[vertex], fitter.awake[vertex] = 1.0, True
+    edge = first = first_spoke(tin, vertex)
+    while edge != NONE:
+        refit(fitter, triangle_of(edge))
+        edge = next_spoke(tin, edge, first)
+    edge = first
+    while edge != NONE:
+        far = following(edge)
+        if not (fitter.rules.delaunay or tin.fixed[far]) and try_flip(fitter, far, trial):
+            # The flipped edge now ends at the vertex, and its triangle is the first of the two.
+            first = following(far) if edge == first else first
+            edge = following(far)
+            continue
+        changed[triangle_of(edge)] = True
+        fitter.awake[corner(tin, far)] = fitter.awake[corner(tin, preceding(edge))] = True
+        edge = next_spoke(tin, edge, first)
 
 
 @routine

@@ -79,6 +79,20 @@ def lattice(x: Floats, y: Floats, steps: tuple[float, float]) -> Strips:
     )
 
 
+def band(strips: Strips, first: int, last: int) -> Strips:
+    """A view of the strips from `first` up to `last`."""
+    slots, rows = slice(first * strips.width, last * strips.width), slice(first, last)
+    return strips._replace(
+        x=strips.x if strips.per_row else strips.x[slots],
+        y=strips.y[slots],
+        z=strips.z[slots],
+        weight=strips.weight[slots],
+        bottoms=strips.bottoms[rows],
+        tops=strips.tops[rows],
+        buckets=strips.buckets[rows],
+    )
+
+
 def heights(strips: Strips) -> Floats:
     """The heights as a table with a row for each strip, without the padding columns."""
     return strips.z.reshape(-1, strips.width)[:, :-WIDTH]

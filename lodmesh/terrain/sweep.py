@@ -8,6 +8,7 @@ on the mesh alone, so the result is the same for any number of threads.
 import numpy as np
 
 from lodmesh.arrays import Longs
+from lodmesh.geometry.halfedges import following, natural, preceding
 from lodmesh.jit import inline, kernel
 from lodmesh.terrain.fitter import MOST_SPOKES, Fitter
 from lodmesh.terrain.flips import try_flip
@@ -17,10 +18,8 @@ from lodmesh.terrain.tin import (
     PINNED,
     Tin,
     corner,
-    following,
     gather_spokes,
     live_vertices,
-    preceding,
 )
 from lodmesh.threads import run_all
 
@@ -35,17 +34,16 @@ class Bands:
 
     def __init__(self, tin: Tin) -> None:
         order = live_vertices(tin)
-        order = order[np.argsort(tin.points[order, 1], kind="stable")]
+        x, y = tin.points[order, 0], tin.points[order, 1]
         count = 2 ** sum(len(order) >= threshold for threshold in BAND_THRESHOLDS)
-        self.members = np.array_split(order, count)
+        lanes = count * round(len(order) ** 0.5 / LANE_WIDTH / count + 0.5)
+        lane = np.empty(len(order), np.int64)
+        lane[np.argsort(y)] = np.arange(len(order)) * lanes // len(order)
         self.owner = np.zeros(len(tin.points), np.int64)
-        lane = int(LANE_WIDTH * len(order) ** 0.5)
-        for band, members in enumerate(self.members):
-            self.owner[members] = band
-            if count > 2:
-                members[:] = members[
-                    np.lexsort((tin.points[members, 0], np.arange(len(members)) // lane))
-                ]
+        self.owner[order] = lane * count // lanes
+        west = x.min()
+        order = order[np.argsort(lane + (x - west) / (2 * (x.max() - west)))]
+        self.members = np.split(order, np.searchsorted(self.owner[order], np.arange(1, count)))
 
 
 def sweep(fitter: Fitter, bands: Bands) -> None:
@@ -64,7 +62,7 @@ def _relax(fitter: Fitter, vertices: Longs, owner: Longs) -> Longs:
         if not fitter.awake[vertex]:
             continue
         count = gather_spokes(tin, vertex, spokes)
-        if not _one_owner(tin, spokes[:count], owner):
+        if not _one_owner(tin, vertex, spokes[:count], owner):
             shared[shared_count] = vertex
             shared_count += 1
             continue
@@ -83,9 +81,9 @@ def _relax(fitter: Fitter, vertices: Longs, owner: Longs) -> Longs:
 
 
 @inline
-def _one_owner(tin: Tin, spokes: Longs, owner: Longs) -> bool:
+def _one_owner(tin: Tin, vertex: int, spokes: Longs, owner: Longs) -> bool:
+    band, alone = owner[vertex], True
     for spoke in spokes:
         for edge in (following(spoke), preceding(spoke)):
-            if owner[corner(tin, edge)] != owner[corner(tin, spoke)]:
-                return False
-    return True
+            alone &= owner[natural(corner(tin, edge))] == band
+    return alone

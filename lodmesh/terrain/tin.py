@@ -1,8 +1,6 @@
 """A triangulation of part of the plane, as half-edges in flat arrays.
 
-Half-edge e = 3 * triangle + k starts at vertex `corners[e]` and runs counter-clockwise round its
-triangle. NONE marks a missing twin (the boundary) and an unused slot. There may be any number of
-boundary loops.
+Half-edge e starts at vertex `corners[e]`. There may be any number of boundary loops.
 """
 
 from typing import NamedTuple
@@ -10,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from lodmesh.arrays import Array, Bytes, Floats, Ints, Longs, Mask
+from lodmesh.geometry.halfedges import NONE, following, natural, pair, preceding
+from lodmesh.geometry.vectors import put, row
 from lodmesh.jit import inline, routine
 from lodmesh.terrain.planar import Point, Triangle
-
-NONE = -1
 
 # What a vertex may do: move anywhere, slide along its two fixed edges, change height, or nothing.
 FREE, SLIDING, LOCKED, PINNED = range(4)
@@ -90,33 +88,23 @@ def faces_of(tin: Tin) -> Ints:
 
 
 @inline
-def following(edge: int) -> int:
-    return edge - 2 if edge % 3 == 2 else edge + 1
-
-
-@inline
-def preceding(edge: int) -> int:
-    return edge + 2 if edge % 3 == 0 else edge - 1
-
-
-@inline
 def position(tin: Tin, vertex: int) -> Point:
-    return tin.points[vertex, 0], tin.points[vertex, 1], tin.points[vertex, 2]
+    return row(tin.points, natural(vertex))
 
 
 @inline
 def place(tin: Tin, vertex: int, point: Point) -> None:
-    tin.points[vertex, 0], tin.points[vertex, 1], tin.points[vertex, 2] = point
+    put(tin.points, natural(vertex), point)
 
 
 @inline
 def corner(tin: Tin, edge: int) -> int:
-    return int(np.int64(tin.corners[edge]))
+    return int(np.int64(tin.corners[natural(edge)]))
 
 
 @inline
 def twin(tin: Tin, edge: int) -> int:
-    return int(np.int64(tin.twins[edge]))
+    return int(np.int64(tin.twins[natural(edge)]))
 
 
 @inline
@@ -153,7 +141,15 @@ def next_spoke(tin: Tin, edge: int, first: int) -> int:
 @routine
 def gather_spokes(tin: Tin, vertex: int, spokes: Longs) -> int:
     """List the half-edges out of a vertex and count them; 0 if there are too many to list."""
-    edge = first = first_spoke(tin, vertex)
+    count = _list_spokes(tin, int(np.int64(tin.spokes[vertex])), spokes)
+    if count and twin(tin, preceding(spokes[count - 1])) == NONE:
+        return _list_spokes(tin, first_spoke(tin, vertex), spokes)
+    return count
+
+
+@inline
+def _list_spokes(tin: Tin, first: int, spokes: Longs) -> int:
+    edge = first
     for count in range(len(spokes)):
         spokes[count] = edge
         edge = next_spoke(tin, edge, first)
@@ -176,9 +172,10 @@ def set_corner(tin: Tin, edge: int, vertex: int) -> None:
 @inline
 def join(tin: Tin, edge: int, other: int, fixed: bool) -> None:
     """Make two half-edges twins; `other` may be NONE."""
-    tin.twins[edge], tin.fixed[edge] = other, fixed or other == NONE
+    pair(tin.twins, edge, other)
+    tin.fixed[edge] = fixed or other == NONE
     if other != NONE:
-        tin.twins[other], tin.fixed[other] = edge, fixed
+        tin.fixed[other] = fixed
 
 
 @inline

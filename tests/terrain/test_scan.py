@@ -1,0 +1,53 @@
+"""The vectorised scan against the same sums written out with NumPy."""
+
+import numpy as np
+import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+from lodmesh.goal import Goal
+from lodmesh.options import Options
+from lodmesh.samples import Grid, Samples
+from lodmesh.terrain.grower import Grower
+from lodmesh.terrain.scan import Loss
+from lodmesh.terrain.targets import Targets
+from lodmesh.terrain.tin import fan
+
+
+def samples_of(layout, rng):
+    if layout == "raster":
+        heights = np.where(rng.random((23, 30)) < 0.1, np.nan, rng.normal(size=(23, 30)))
+        return Samples(grid=Grid(heights, np.array([[0, 1.0, 0], [-1.5, 0, 33]])))
+    weights = rng.uniform(0.5, 2, 600) if layout == "weighted" else None
+    return Samples(rng.random((600, 3)) * [29, 33, 3], weights=weights)
+
+
+@pytest.mark.parametrize("layout", ["raster", "points", "weighted"])
+@settings(max_examples=60, derandomize=True, deadline=None)
+@given(seed=st.integers(0, 2**32), squarings=st.integers(0, 2), on_lattice=st.booleans())
+def test_a_fit_sums_exactly_the_samples_in_its_triangle(layout, seed, squarings, on_lattice):
+    rng = np.random.default_rng(seed)
+    samples, corners = samples_of(layout, rng), rng.uniform([-3, -3, -1], [32, 36, 1], (3, 3))
+    if on_lattice:  # so that edges run through samples
+        corners[:, :2] = np.round(corners[:, :2] / 3) * 3
+    frame = np.c_[corners[:, :2], np.ones(3)]
+    assume(np.linalg.det(frame) > 1)
+    targets = Targets(samples, Goal(vertices=10), False)
+    grower = Grower(fan(corners), targets, Options())
+    grower.aim(targets.finest, Loss(0.7, squarings), 0.0)
+
+    points = samples.points
+    shares = np.c_[points[:, :2], np.ones(len(points))] @ np.linalg.inv(frame)
+    inside = shares.min(axis=1) > -1e-12
+    weight = 0.7 * (1 if samples.weights is None else samples.weights / samples.weights.mean())
+    residual = shares @ corners[:, 2] - points[:, 2]
+    square, power = inside * weight * residual**2, 2**squarings
+    slope = inside * power * square ** (power - 1) * weight
+    expected = np.r_[
+        (square**power).sum(),
+        square.max(),
+        slope * residual @ shares,
+        slope * residual @ (4 * shares * np.roll(shares, -1, axis=1)),
+        (2 * power - 1) * slope @ shares**2,
+    ]
+    np.testing.assert_allclose(grower.fitter.fits[0], expected, rtol=1e-8, atol=1e-8)
