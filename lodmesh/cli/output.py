@@ -68,19 +68,19 @@ class Output:
         facts = report.described(lod)
         if self.options.iso is not None:  # an isosurface has no error of its own
             facts["volume"] = summary(lod.levels[0])
-        return facts | {
-            "written": list(map(str, [path, *extras])),
-            "levels": levels,
-        }
+        return facts | {"written": list(map(str, [path, *extras])), "levels": levels}
 
     @property
-    def _extras(self) -> tuple[Path, Path]:
-        return self.path.with_suffix(".lodm"), self.path.with_name(f"{self.path.stem}_preview.png")
+    def _picture(self) -> Path:
+        return self.path.with_name(f"{self.path.stem}_preview.png")
 
     @property
-    def _holds_source(self) -> bool:
-        """A hierarchy that is exported into its own folder is there already."""
-        return real(self._extras[0]) == real(self.source)
+    def _extras(self) -> list[Path]:
+        """A folder's other files. A hierarchy that is exported into its own is there already."""
+        hierarchy = self.path.with_suffix(".lodm")
+        return (
+            [self._picture] if real(hierarchy) == real(self.source) else [hierarchy, self._picture]
+        )
 
     def _path_for(self, kind: Kind) -> Path:
         holds_tetrahedra = self.form == "folder" and kind == "volume" and self.options.iso is None
@@ -96,7 +96,7 @@ class Output:
         else:
             check_chain(self.path, self.options, count)
         if self.form == "folder":
-            for extra in self._extras[self._holds_source :]:
+            for extra in self._extras:
                 check_target(extra)
         if self.options.orthophoto and not Path(self.options.orthophoto).is_file():
             raise InputError(f"cannot read {self.options.orthophoto}: there is no such file")
@@ -116,10 +116,9 @@ class Output:
     def _write_extras(self, lod: Hierarchy, level_count: int) -> list[Path]:
         from lodmesh.view import preview
 
-        hierarchy, picture = self._extras
-        if not self._holds_source:
+        if (hierarchy := self.path.with_suffix(".lodm")) in (extras := self._extras):
             lod.save(hierarchy)
         shown = shaped(lod.levels[:level_count], self.options)
-        with atomic(picture, lod.sources) as draft:
+        with atomic(self._picture, lod.sources) as draft:
             preview(shown).save(draft, compress_level=1)
-        return [hierarchy, picture][self._holds_source :]
+        return extras
