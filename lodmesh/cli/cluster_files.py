@@ -8,12 +8,14 @@ import numpy as np
 from lodmesh import progress
 from lodmesh.arrays import Array, Floats
 from lodmesh.clustering import cluster, kmedoids, silhouette_report
+from lodmesh.clustering.silhouettes import MOST_DISTANCES, SilhouetteReport
 from lodmesh.errors import InputError
 from lodmesh.io.read import read, read_table
 from lodmesh.io.write import atomic, check_target, together
 
 _TABLES = (".csv", ".tsv", ".txt", ".dat")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_SILHOUETTE_SAMPLE = 10_000
 
 Columns = list[tuple[str, Array]]
 
@@ -71,7 +73,7 @@ def reduce(source: Path, folder: Path, job: Job) -> dict[str, Any]:
         if job.silhouette:
             from lodmesh.clustering.plots import plot_silhouette
 
-            report = silhouette_report(points, labels, job.metric or "euclidean")
+            report = _silhouettes(points, labels, job.metric or "euclidean")
             per_row += [("silhouette", report.widths), ("neighbor", report.neighbors)]
             facts["mean_silhouette"] = float(report.widths.mean())
             with atomic(targets[2]) as draft:
@@ -80,6 +82,14 @@ def reduce(source: Path, folder: Path, job: Job) -> dict[str, Any]:
         _write(targets[1], per_row)
     counts = {"points": len(points), "columns": rows.names, "clusters": len(centers)}
     return counts | facts | {"written": list(map(str, targets))}
+
+
+def _silhouettes(points: Floats, labels: Array, metric: str) -> SilhouetteReport:
+    if len(points) ** 2 <= MOST_DISTANCES:
+        return silhouette_report(points, labels, metric)
+    size = min(_SILHOUETTE_SAMPLE, MOST_DISTANCES // len(points))
+    progress.say(f"The silhouettes of so many points are estimates, from about {size:,} of them.")
+    return silhouette_report(points, labels, metric, sample_size=size)
 
 
 def _read(source: Path, job: Job) -> _Rows:

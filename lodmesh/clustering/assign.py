@@ -1,22 +1,21 @@
 """The nearest centre of every point, and the sums that Lloyd's method needs, in one pass.
 
-The centres are filtered down the points' tree: a node drops those that another beats on its
-whole box (Kanungo and others, 2002). The few left at a leaf are tried on all its points at once.
+The few centres on a leaf's shortlist are tried on all its points at once.
 """
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from lodmesh.arrays import Array, Floats, Ints, Longs
-from lodmesh.clustering.blocks import LEAF, Blocks, shares
-from lodmesh.clustering.cut import Cloud, Rows
+from lodmesh.clustering.blocks import Blocks, Span, shares
+from lodmesh.clustering.cut import Rows
+from lodmesh.clustering.shortlists import HEAD, Shortlists, shortlists_of
+from lodmesh.geometry import vectors
 from lodmesh.jit import inline, kernel, routine
 from lodmesh.threads import run_all
 
 WEIGHT, ERROR, SIZE, REACH, MOMENT = range(5)  # the columns of a tally; MOMENT has one an axis
-_NEARLY_HALF = 0.5 - 1e-9  # so that rounding drops no centre that ties
 _CHUNK = 256  # points tried together
 _Center = tuple[float, float, float, np.uint64]  # with its index
 
@@ -28,6 +27,7 @@ class Cells(NamedTuple):
     labels: Ints  # in the order of the blocks
     tally: Floats  # one row for each cell; distances are squared, and taken from its centre
     sse: float
+    shortlists: tuple[Shortlists | None, ...]  # of each task, unless they are too long to keep
 
     def shifts(self) -> Floats:
         """From each centre to its centroid."""
@@ -48,7 +48,6 @@ class Cells(NamedTuple):
 
 class _Pass(NamedTuple):
     centers: Floats
-    labels: Ints
     tally: Floats
     columns: Floats  # (d, _CHUNK): the points being tried, and zeros up to three dimensions
     distances: Floats
@@ -56,13 +55,28 @@ class _Pass(NamedTuple):
     trial: Floats
 
 
-def assign(blocks: Blocks, centers: Floats) -> Cells:
-    count = len(blocks.cloud.weights)
-    labels = np.empty(count, np.int32)
-    tally, *others = run_all(partial(_assign, blocks, centers, labels), shares(count, 0, count))
+def assign(blocks: Blocks, centers: Floats, like: Cells | None = None) -> Cells:
+    """With `like`, the cells of nearly these centres, it is a draft that reuses their shortlists.
+
+    A few of a draft's points may miss their nearest centre; its sums are true to its labels.
+    """
+    labels = np.empty(len(blocks.cloud.weights), np.int32)
+
+    def count(task: tuple[Span, Shortlists | None]) -> tuple[Floats, Shortlists | None]:
+        (start, stop), kept = task
+        tally = np.zeros((len(centers), MOMENT + centers.shape[1]))
+        pieces = [kept] if kept is not None else shortlists_of(blocks, centers, start, stop)
+        for piece in pieces:
+            _settle(*blocks.cloud, centers, piece, labels, tally)
+        return tally, piece if piece[0] == start else None
+
+    # Each task has a tally of its own, and together those must not dwarf the points.
+    spans = shares(len(labels), most=2 * len(labels) // len(centers) + 1)
+    tasks = zip(spans, like.shortlists if like else [None] * len(spans), strict=True)
+    (tally, *others), kept = zip(*run_all(count, tasks), strict=True)
     for other in others:
         _combine(tally, other)
-    return Cells(centers, labels, tally, float(tally[:, ERROR].sum()))
+    return Cells(centers, labels, tally, float(tally[:, ERROR].sum()), kept)
 
 
 @kernel
@@ -76,104 +90,70 @@ def _combine(tally: Floats, other: Floats) -> None:
 
 
 @kernel
-def _assign(blocks: Blocks, centers: Floats, labels: Ints, rows: tuple[int, int]) -> Floats:
-    count, dimensions = centers.shape
-    tally = np.zeros((count, MOMENT + dimensions))
-    columns = np.zeros((max(dimensions, 3), _CHUNK))
-    winners = np.empty(_CHUNK, np.uint64)
-    work = _Pass(centers, labels, tally, columns, np.empty(_CHUNK), winners, np.empty(_CHUNK))
-    levels = int(np.log2(len(blocks.spans))) + 2
-    shortlists, lengths = np.empty((levels, count), np.uint32), np.empty(levels, np.int64)
-    lengths[0] = count
-    for center in range(count):
-        shortlists[0, center] = center
-    node, level = 1, 1
-    while level:
-        start, stop = max(blocks.spans[node, 0], rows[0]), min(blocks.spans[node, 1], rows[1])
-        if start < stop:
-            inherited, kept = shortlists[level - 1, : lengths[level - 1]], shortlists[level]
-            lengths[level] = _filter(centers, blocks.boxes[node], inherited, kept)
-            if 2 * node < len(blocks.spans) and stop - start > LEAF and lengths[level] > 4:
-                node, level = 2 * node, level + 1
-                continue
-            for first in range(start, stop, _CHUNK):
-                _settle(blocks, work, kept[: lengths[level]], first, min(first + _CHUNK, stop))
-        while node & 1:
-            node, level = node >> 1, level - 1
-        node += 1
-    return tally
+def _settle(
+    points: Floats, weights: Floats, centers: Floats, lists: Shortlists, labels: Ints, tally: Floats
+) -> None:
+    columns, winners = np.zeros((max(points.shape[1], 3), _CHUNK)), np.empty(_CHUNK, np.uint64)
+    work, at = _Pass(centers, tally, columns, np.empty(_CHUNK), winners, np.empty(_CHUNK)), 0
+    while at < len(lists):
+        start, stop, count = lists[at], lists[at + 1], lists[at + 2]
+        for first in range(start, stop, _CHUNK):
+            last = min(first + _CHUNK, stop)
+            _choose(work, lists[at + HEAD : at + HEAD + count], points[first:last])
+            _add_up(work, weights[first:last], labels[first:last])
+        at += HEAD + count
 
 
 @routine
-def _filter(centers: Floats, box: Floats, inherited: Rows, kept: Rows) -> int:
-    if centers.shape[1] == 3:  # a constant lets the compiler unroll the commonest case
-        return _filter_in(3, centers, box, inherited, kept)
-    return _filter_in(centers.shape[1], centers, box, inherited, kept)
-
-
-@inline
-def _filter_in(dimensions: int, centers: Floats, box: Floats, inherited: Rows, kept: Rows) -> int:
-    leader, least = inherited[0], np.inf
-    for center in inherited:
-        distance = 0.0
-        for axis in range(dimensions):
-            distance += (centers[center, axis] - (box[0, axis] + box[1, axis]) / 2) ** 2
-        leader, least = center if distance < least else leader, min(distance, least)
-    count = np.uint64(0)
-    for center in inherited:
-        lead = 0.0  # half the leader's, in the corner where it is least
-        for axis in range(dimensions):
-            own, other = centers[center, axis], centers[leader, axis]
-            low, high = box[0, axis] - other, box[1, axis] - other
-            gap = own - other
-            lead += gap * gap * _NEARLY_HALF - max(gap * low, gap * high)
-        kept[count] = center
-        count += np.uint64(lead <= 0)
-    return int(np.int64(count))
-
-
-@routine
-def _settle(blocks: Blocks, work: _Pass, shortlist: Rows, start: int, stop: int) -> None:
-    points, weights = blocks.cloud.points[start:stop], blocks.cloud.weights[start:stop]
-    if points.shape[1] == 3:
-        _settle_in(3, Cloud(points, weights), work, shortlist, work.labels[start:stop])
+def _choose(work: _Pass, shortlist: Rows, points: Floats) -> None:
+    columns = work.columns
+    if points.shape[1] == 3:  # which vectorises
+        for row in range(len(points)):
+            columns[0, row], columns[1, row], columns[2, row] = vectors.row(points, row)
     else:
-        dimensions = points.shape[1]
-        _settle_in(dimensions, Cloud(points, weights), work, shortlist, work.labels[start:stop])
-
-
-@inline
-def _settle_in(dimensions: int, cloud: Cloud, work: _Pass, shortlist: Rows, labels: Ints) -> None:
-    padded = (len(labels) + 7) // 8 * 8  # stale entries are cheaper than a scalar remainder
-    for row in range(len(labels)):
-        for axis in range(dimensions):
-            work.columns[axis, row] = cloud.points[row, axis]
+        for axis in range(points.shape[1]):
+            for row in range(len(points)):
+                columns[axis, row] = points[row, axis]
+    padded = (len(points) + 7) // 8 * 8  # stale entries are cheaper than a scalar remainder
     for row in range(padded):
         work.distances[row] = np.inf
-    if dimensions <= 3:
+    if points.shape[1] <= 3:
         for first in range(0, len(shortlist), 4):
             _try_four(work, shortlist[first:], padded)
     else:
         for center in shortlist:
             _try_one(work, center, padded)
+
+
+@routine
+def _add_up(work: _Pass, weights: Floats, labels: Ints) -> None:
+    columns, dimensions = work.columns, work.centers.shape[1]
     for row in range(len(labels)):
-        cell, weight, distance = work.winners[row], cloud.weights[row], work.distances[row]
+        cell, weight, distance = work.winners[row], weights[row], work.distances[row]
         labels[row] = cell
-        sums = work.tally[cell]
+        sums, center = work.tally[cell], work.centers[cell]
         sums[WEIGHT] += weight
         sums[ERROR] += weight * distance
         sums[SIZE] += 1
         sums[REACH] = max(sums[REACH], distance)
-        for axis in range(dimensions):
-            sums[MOMENT + axis] += weight * (cloud.points[row, axis] - work.centers[cell, axis])
+        if dimensions == 3:  # the compiler does not unroll the loop
+            sums[MOMENT] += weight * (columns[0, row] - center[0])
+            sums[MOMENT + 1] += weight * (columns[1, row] - center[1])
+            sums[MOMENT + 2] += weight * (columns[2, row] - center[2])
+        else:
+            for axis in range(dimensions):
+                sums[MOMENT + axis] += weight * (columns[axis, row] - center[axis])
 
 
 @routine
 def _try_four(work: _Pass, shortlist: Rows, count: int) -> None:
     """Four centres to a sweep, so that each point is loaded and stored a quarter as often."""
     last = len(shortlist) - 1
-    a, b = _center(work, shortlist[0]), _center(work, shortlist[min(1, last)])
-    c, d = _center(work, shortlist[min(2, last)]), _center(work, shortlist[min(3, last)])
+    a, b = _center(work.centers, shortlist[0]), _center(work.centers, shortlist[min(1, last)])
+    c, d = (
+        _center(work.centers, shortlist[min(2, last)]),
+        _center(work.centers, shortlist[min(3, last)]),
+    )
     xs, ys, zs = work.columns[0], work.columns[1], work.columns[2]
     for row in range(count):
         point = xs[row], ys[row], zs[row]
@@ -183,8 +163,8 @@ def _try_four(work: _Pass, shortlist: Rows, count: int) -> None:
 
 
 @inline
-def _center(work: _Pass, index: int) -> _Center:
-    at = work.centers[index]
+def _center(centers: Floats, index: int) -> _Center:
+    at = centers[index]
     return at[0], at[1] if len(at) > 1 else 0.0, at[2] if len(at) > 2 else 0.0, np.uint64(index)
 
 

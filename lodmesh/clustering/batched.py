@@ -21,7 +21,10 @@ from lodmesh.clustering.trace import Trace, join, snapshot
 _GROWTH_SAMPLES, _SEARCH_SAMPLES, _SETTLING_SAMPLES = 24, 48, 512
 _LEAST_SAMPLES = 4000
 FEW_PASSES, _MANY_PASSES = 4, 12
+# The share of the error that one more pass must promise, over the settling sample and all points
+_WORTH_SAMPLE, _WORTH_ALL = 1e-4, 4e-4
 _TRIALS = 5
+_SMALL_CELL = 8  # in points: the last rounds saw them all, and so missed no stray
 _CHEAP = 100_000  # so few points that any search can afford to go through them
 
 
@@ -32,15 +35,17 @@ def grow(blocks: Blocks, rule: Rule) -> tuple[Cells, Trace]:
     if rule.has_tolerance or rule.principal or rule.clusters < 3:
         cells = _grow_on_all(blocks, rule, steps)
         if _shortfall(cells, rule):  # the count stopped it, so there is no tolerance to upset
-            cells = _polish(blocks, cells.centers, _MANY_PASSES, rule)
+            cells = relax(blocks, cells, _MANY_PASSES, rule)
+            cells = relocate(blocks, cells, _TRIALS, rule, daring=False)
     else:
-        centers, passes = _grow_on_samples(blocks, rule, steps), _MANY_PASSES
-        progress.report("Clustering", 0.5)
         sample = _sample(blocks, max(_SETTLING_SAMPLES * rule.clusters, _LEAST_SAMPLES))
+        centers = _grow_on_samples(blocks, sample, rule, steps)
+        progress.report("Clustering", 0.5)
+        cells = relax(sample, assign(sample, centers), _MANY_PASSES, rule, _WORTH_SAMPLE)
         if sample is not blocks:
-            centers = relax(sample, assign(sample, centers), passes, rule).centers
-            passes = FEW_PASSES
-        cells = _polish(blocks, centers, passes, rule)
+            cells = relax(blocks, assign(blocks, cells.centers), FEW_PASSES, rule, _WORTH_ALL)
+        # Far points that the samples missed get their centres here.
+        cells = relocate(blocks, cells, _TRIALS, rule, daring=False)
         steps[:1] = [snapshot(_mean(cells))]  # of all points, not of a sample
         if _has_stray(blocks, cells):  # samples misjudge heavy tails
             other = grow(blocks, rule._replace(error=0.0))
@@ -51,14 +56,10 @@ def grow(blocks: Blocks, rule: Rule) -> tuple[Cells, Trace]:
 
 def _has_stray(blocks: Blocks, cells: Cells) -> bool:
     """Whether one point, however light, has more error than the average cell."""
+    if len(cells.labels) < _SMALL_CELL * len(cells.centers):
+        return False
     farthest = blocks.cloud.weights.min() * cells.tally[:, REACH].max()
     return bool(farthest > cells.sse / len(cells.centers))
-
-
-def _polish(blocks: Blocks, centers: Floats, passes: int, rule: Rule) -> Cells:
-    """Far points that the samples missed get their centres here."""
-    cells = relax(blocks, assign(blocks, centers), passes, rule)
-    return relocate(blocks, cells, _TRIALS, rule, daring=False)
 
 
 def _grow_on_all(blocks: Blocks, rule: Rule, steps: list[Trace]) -> Cells:
@@ -85,8 +86,8 @@ def _shortfall(cells: Cells, rule: Rule) -> int:
     return max(math.ceil(min(needs)), 0) if len(tally) else 0
 
 
-def _grow_on_samples(blocks: Blocks, rule: Rule, steps: list[Trace]) -> Floats:
-    sample = _sample(blocks, max(_SEARCH_SAMPLES * rule.clusters, _LEAST_SAMPLES))
+def _grow_on_samples(blocks: Blocks, sample: Blocks, rule: Rule, steps: list[Trace]) -> Floats:
+    sample = _sample(sample, max(_SEARCH_SAMPLES * rule.clusters, _LEAST_SAMPLES))
     centers = blocks.cloud.points[:1]
     for halvings in reversed(range((rule.clusters - 1).bit_length())):
         count, goal = len(centers), math.ceil(rule.clusters / 2**halvings)

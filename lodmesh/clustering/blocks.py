@@ -4,17 +4,22 @@ Node 1 is the root, and node i has the children 2i and 2i + 1. The points of a n
 """
 
 from functools import partial
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from lodmesh.arrays import Floats, Ints, Longs
 from lodmesh.clustering.cut import Cloud, Rows
-from lodmesh.jit import kernel, routine
+from lodmesh.geometry.vectors import wide
+from lodmesh.jit import inline, kernel, routine
 from lodmesh.threads import run_all
 
-LEAF = 96  # below this many points, pruning centres costs more than trying them
+Span = tuple[int, int]  # start and stop
+
 _PROBES = 24  # points that choose a node's plane
+_MOST_SKEW = 4  # how far from half of them a plane through their mean may leave on one side
+_SUBTREE = 1 << 16  # about the most points that one task sorts down to the leaves
 
 
 class Blocks(NamedTuple):
@@ -24,16 +29,15 @@ class Blocks(NamedTuple):
 
 
 def sort_into_blocks(points: Floats, weights: Floats | None, leaves: int) -> tuple[Blocks, Ints]:
-    """A copy of the points in about so many leaves, and the row that each came from."""
-    count = len(points)
-    depth = max(min(leaves, 2 * count // LEAF), 1).bit_length() - 1
+    """A copy of the points in at most so many leaves, and the row that each came from."""
+    count, depth = len(points), max(leaves, 1).bit_length() - 1
     points, order = np.array(points, float, order="C"), np.arange(count, dtype=np.int32)
-    spans = np.zeros((2 << depth, 2), np.int64)
+    spans, boxes = np.zeros((2 << depth, 2), np.int64), np.empty((2 << depth, 2, points.shape[1]))
     spans[1, 1] = count
-    for level in range(depth):
-        run_all(partial(_halve, points, order, spans), shares(count, 1 << level, 2 << level))
-    boxes = np.empty((len(spans), 2, points.shape[1]))
-    run_all(partial(_bound, points, spans, boxes), shares(count, 1 << depth, 2 << depth))
+    top = min((count // _SUBTREE).bit_length(), depth)
+    for level in range(top + 1):
+        levels = 1 if level < top else depth - top
+        run_all(partial(_grow, points, order, spans, boxes, levels), range(1 << level, 2 << level))
     for level in reversed(range(depth)):
         parents, children = boxes[1 << level : 2 << level], boxes[2 << level : 4 << level]
         np.minimum(children[::2, 0], children[1::2, 0], out=parents[:, 0])
@@ -42,18 +46,18 @@ def sort_into_blocks(points: Floats, weights: Floats | None, leaves: int) -> tup
     return Blocks(Cloud(points, weights), spans, boxes), order
 
 
-def shares(work: int, start: int, stop: int) -> list[tuple[int, int]]:
-    """A range cut into tasks: more, and longer, the more points there are to `work` on."""
-    parts = min(1 << (max(work // 12_000, 1).bit_length() - 1) // 2, stop - start)
-    step = (stop - start) / parts
-    return [(start + round(i * step), start + round((i + 1) * step)) for i in range(parts)]
+def shares(count: int, most: int = 64) -> list[Span]:
+    """Points cut into tasks: more, and longer, the more points there are."""
+    parts = min(1 << (max(count // 12_000, 1).bit_length() - 1) // 2, most)
+    return list(pairwise([count * part // parts for part in range(parts + 1)]))
 
 
 def thinned(blocks: Blocks, stride: int) -> Blocks:
     """A stratified sample: of every `stride` points one, which carries the weight of them all."""
     rows, weights = _draw(blocks.cloud.weights, stride)
+    runs = np.minimum(blocks.spans // stride, len(rows) - 1)
     cloud = Cloud(blocks.cloud.points.take(rows, axis=0), weights)
-    return Blocks(cloud, rows.searchsorted(blocks.spans), blocks.boxes)
+    return Blocks(cloud, runs + (rows[runs] < blocks.spans), blocks.boxes)
 
 
 @kernel
@@ -74,21 +78,26 @@ def _draw(weights: Floats, stride: int) -> tuple[Longs, Floats]:
 
 
 @kernel
-def _halve(points: Floats, order: Ints, spans: Longs, nodes: tuple[int, int]) -> None:
-    longest = 0
-    for node in range(nodes[0], nodes[1]):
-        longest = max(longest, spans[node, 1] - spans[node, 0])
-    low, high = np.empty(longest + 1, np.uint32), np.empty(longest + 1, np.uint32)
-    for node in range(nodes[0], nodes[1]):
-        start, stop = spans[node, 0], spans[node, 1]
-        middle = start + _partition(points[start:stop], order[start:stop], low, high)
-        spans[2 * node, 0], spans[2 * node, 1] = start, middle
-        spans[2 * node + 1, 0], spans[2 * node + 1, 1] = middle, stop
+def _grow(points: Floats, order: Ints, spans: Longs, boxes: Floats, levels: int, root: int) -> None:
+    """Halve a node, and its halves, so many levels down. Leaves get their boxes."""
+    size = spans[root, 1] - spans[root, 0]
+    low, high = np.empty(size + 1, np.uint32), np.empty(size + 1, np.uint32)
+    for level in range(levels + 1):
+        for node in range(root << level, (root + 1) << level):
+            start, stop = spans[node, 0], spans[node, 1]
+            if level < levels:
+                middle = start + _partition(points[start:stop], order[start:stop], low, high)
+                spans[2 * node, 0], spans[2 * node, 1] = start, middle
+                spans[2 * node + 1, 0], spans[2 * node + 1, 1] = middle, stop
+            elif 2 * node >= len(spans):
+                _bound(points[start:stop], boxes[node])
 
 
 @routine
 def _partition(points: Floats, order: Ints, low: Rows, high: Rows) -> int:
     """List the rows on each side without branching, then swap only the misplaced ones."""
+    if not len(points):
+        return 0
     axis, plane = _plane(points)
     lows = np.uint64(0)
     for row in range(np.uint64(len(points))):
@@ -106,27 +115,53 @@ def _partition(points: Floats, order: Ints, low: Rows, high: Rows) -> int:
 
 @routine
 def _plane(points: Floats) -> tuple[int, float]:
-    """The axis of largest variance and the mean along it, of a few of the points."""
+    """Across the widest axis, through the mean unless that would leave the tree lopsided."""
     probes = min(len(points), _PROBES)
-    widest, plane, largest = 0, 0.0, -1.0
-    for axis in range(points.shape[1] if probes else 0):
+    axis, plane, variance = _widest(points, probes)
+    if variance == 0:  # a pile of equal points may hide others
+        return _widest(points, len(points))[:2]
+    least = _skew(points, probes, axis, plane)
+    for probe in range(probes if least > _MOST_SKEW else 0):
+        other = _probe(points, probe, probes, axis)
+        skew = _skew(points, probes, axis, other)
+        if skew < least:
+            plane, least = other, skew
+    return axis, plane
+
+
+@routine
+def _widest(points: Floats, probes: int) -> tuple[int, float, float]:
+    """The axis of largest variance among so many of the points, with its mean and variance."""
+    widest, mean, largest = wide(0), 0.0, -1.0
+    for axis in range(points.shape[1]):
         total = squares = 0.0
         for probe in range(probes):
-            offset = points[probe * len(points) // probes, axis] - points[0, axis]
+            offset = _probe(points, probe, probes, axis) - points[0, axis]
             total += offset
             squares += offset * offset
-        if squares - total * total / probes > largest:
-            widest, largest = axis, squares - total * total / probes
-            plane = points[0, axis] + total / probes
-    return widest, plane
+        variance = squares / probes - (total / probes) ** 2
+        if variance > largest:
+            widest, mean, largest = axis, points[0, axis] + total / probes, variance
+    return widest, mean, largest
 
 
-@kernel
-def _bound(points: Floats, spans: Longs, boxes: Floats, nodes: tuple[int, int]) -> None:
-    for node in range(nodes[0], nodes[1]):
-        inside = points[spans[node, 0] : spans[node, 1]]
-        for axis in range(points.shape[1]):
-            low, high = np.inf, -np.inf
-            for row in range(len(inside)):
-                low, high = min(low, inside[row, axis]), max(high, inside[row, axis])
-            boxes[node, 0, axis], boxes[node, 1, axis] = low, high
+@routine
+def _skew(points: Floats, probes: int, axis: int, plane: float) -> float:
+    below = 0
+    for probe in range(probes):
+        below += _probe(points, probe, probes, axis) <= plane
+    return abs(below - probes / 2) * _PROBES / probes
+
+
+@inline
+def _probe(points: Floats, probe: int, probes: int, axis: int) -> float:
+    return float(points[np.uint64(probe * (len(points) / probes)), axis])
+
+
+@routine
+def _bound(points: Floats, box: Floats) -> None:
+    for axis in range(points.shape[1]):
+        low, high = np.inf, -np.inf
+        for row in range(len(points)):
+            low, high = min(low, points[row, axis]), max(high, points[row, axis])
+        box[0, axis], box[1, axis] = low, high

@@ -11,7 +11,9 @@ _PIXELS_PER_CALL = 100_000
 
 def diffuse(image: Ints, colors: Floats, palette: Floats) -> Ints:
     """Palette indices for an image of indices into `colors`. Only three channels diffuse."""
-    order = palette[:, 1].argsort(kind="stable").astype(np.int32)
+    channels = [*np.argsort(-palette[:, :3].var(axis=0), kind="stable"), *range(3, colors.shape[1])]
+    colors, palette = colors.take(channels, axis=1), palette.take(channels, axis=1)
+    order = palette[:, 0].argsort(kind="stable").astype(np.int32)
     limits = np.array([colors.min(axis=0), colors.max(axis=0)])
     height, width = image.shape
     errors, step = np.zeros((2, width + 2, 3)), 2 * (_PIXELS_PER_CALL // width // 2 + 1)
@@ -47,11 +49,11 @@ def _diffuse(image: Ints, colors: Floats, palette: Floats, limits: Floats, error
 
 @routine
 def _nearest(palette: Floats, wanted: Floats, guess: int) -> int:
-    """The palette is sorted by green, so the search ends where green alone is too far off."""
+    """The palette is sorted by its first, widest channel: stop where that alone is too far off."""
     best, least = guess, squared_distance(palette, guess, wanted, 0)
     for direction in (-1, 1):
         index = guess + direction
-        while 0 <= index < len(palette) and (palette[index, 1] - wanted[0, 1]) ** 2 <= least:
+        while 0 <= index < len(palette) and (palette[index, 0] - wanted[0, 0]) ** 2 <= least:
             distance = squared_distance(palette, index, wanted, 0)
             if distance < least:
                 best, least = index, distance

@@ -23,6 +23,8 @@ Method = Literal["batched", "schreiber"]
 Split = Literal["axis", "principal"]
 Priority = Literal["error", "population", "radius"]  # in the order of `Rule.priority`
 
+_LEAST_LLOYD_CENTERS = 1000  # its many passes repay a deeper tree than its centres call for
+
 
 def cluster(
     points: ArrayLike,
@@ -56,7 +58,7 @@ def cluster(
         raise InputError(f"tolerance must be below 1, not {tolerance!r}")
 
     most = Rule().clusters if k is None else whole(k, "k")
-    source = as_source(points, weights, 3 * most)
+    source = as_source(points, weights, most)
     total = float(source.blocks.cloud.weights.sum())
     rule = Rule(
         clusters=min(most, len(source.rows)),
@@ -94,10 +96,12 @@ def lloyd(
     It stops when an iteration saves at most the share `tolerance` of the error.
     """
     tolerance, limit = amount(tolerance, "tolerance"), whole(max_iterations, "max_iterations", 0)
-    source = as_source(points, weights, Rule().clusters)
+    is_count = np.isscalar(centers)
+    count = whole(centers, "centers") if is_count else len(as_points(centers, "centers"))
+    source = as_source(points, weights, max(count, _LEAST_LLOYD_CENTERS))
     blocks = source.blocks
-    if np.isscalar(centers):
-        start = _random_points(blocks.cloud, whole(centers, "centers"), whole(seed, "seed", 0))
+    if is_count:
+        start = _random_points(blocks.cloud, count, whole(seed, "seed", 0))
     else:
         start = as_points(centers, "centers", blocks.cloud.points.shape[1]).copy()
     cells = assign(blocks, start)

@@ -18,11 +18,13 @@ def plot_silhouette(report: SilhouetteReport) -> Figure:
     """One bar a point, widest first in each cluster, with the cluster's size and mean."""
     figure = Figure(figsize=(7, 6), layout="constrained")
     axes, top, middles, captions = figure.subplots(), 0.0, [], []
-    for name, mean in zip(report.clusters, report.means, strict=True):
-        widths = np.sort(report.widths[report.labels == name])[::-1]
-        edges = top + np.arange(len(widths) + 1)
-        axes.fill_betweenx(edges, np.append(widths, widths[-1]), step="post", linewidth=0)
-        middles.append(edges.mean())
+    _, codes, sizes = np.unique(report.labels, return_inverse=True, return_counts=True)
+    runs = np.split(report.widths[np.lexsort([-report.widths, codes])], sizes.cumsum()[:-1])
+    for name, mean, widths in zip(report.clusters, report.means, runs, strict=True):
+        bars = np.arange(0, len(widths), len(codes) // _DOTS + 1)
+        edges = top + np.append(bars, len(widths))
+        axes.fill_betweenx(edges, np.append(widths[bars], widths[-1]), step="post", linewidth=0)
+        middles.append(top + len(widths) / 2)
         captions.append(f"{name}: n = {len(widths)}, mean {mean:.2f}")
         top = edges[-1] + len(report.widths) / 50
     axes.axvline(report.widths.mean(), color="black", linestyle="--", linewidth=1)

@@ -1,7 +1,6 @@
 """Many cuts in one go, the worst cell first, with no reassignment in between."""
 
 import heapq
-from typing import NamedTuple
 
 import numpy as np
 
@@ -10,43 +9,29 @@ from lodmesh.clustering.assign import REACH, SIZE, Cells
 from lodmesh.clustering.cut import Cloud, Cutter, Rows, centroid, cut, cutter_for, squared_distance
 from lodmesh.clustering.rule import BY_ERROR, Rule
 from lodmesh.clustering.trace import Trace
+from lodmesh.geometry.groups import Groups, grouped
 from lodmesh.jit import kernel, routine
-
-
-class _Groups(NamedTuple):
-    members: Rows  # the points, cell after cell
-    stops: Longs
-    priorities: Floats
 
 
 def recut(cloud: Cloud, cells: Cells, free: Longs, rule: Rule) -> Trace:
     """Fill the `free` slots in order, or as many as there are distinct points for."""
     spreads = cells.spreads()
     scores = (spreads, cells.tally[:, SIZE], cells.tally[:, REACH])[rule.priority]
-    stops = np.cumsum(cells.tally[:, SIZE], dtype=np.int64)
-    groups = _Groups(_by_label(cells.labels, stops), stops, np.where(spreads > 0, scores, 0.0))
+    groups = grouped(cells.labels, len(spreads))
+    priorities = np.where(spreads > 0, scores, 0.0)
     cutter = cutter_for(cloud.points.shape[1], rule.principal)
-    slots, positions = _recut(cloud, groups, free, cutter, rule.priority)
+    slots, positions = _recut(cloud, groups, priorities, free, cutter, rule.priority)
     return Trace(slots, positions, np.arange(2, len(slots) + 1, 2))
 
 
 @kernel
-def _by_label(labels: Ints, stops: Longs) -> Rows:
-    members, cursors = np.empty(len(labels), np.uint32), stops.copy()
-    for point in range(len(labels) - 1, -1, -1):
-        cursors[labels[point]] -= 1
-        members[cursors[labels[point]]] = point
-    return members
-
-
-@kernel
 def _recut(
-    cloud: Cloud, groups: _Groups, free: Longs, cutter: Cutter, by: int
+    cloud: Cloud, groups: Groups, priorities: Floats, free: Longs, cutter: Cutter, by: int
 ) -> tuple[Ints, Floats]:
-    members, stops, priorities = groups
+    members, starts = groups.members.view(np.uint32), groups.starts.astype(np.int64)
     slots = np.empty(2 * len(free), np.int32)
     positions = np.empty((len(slots), cloud.points.shape[1]))
-    heap = [(-priorities[i], i, stops[i - 1] if i else 0, stops[i]) for i in range(len(stops))]
+    heap = [(-priorities[i], i, starts[i], starts[i + 1]) for i in range(len(priorities))]
     heapq.heapify(heap)
     writes = 0
     while writes < len(slots) and len(heap) and heap[0][0] < 0:

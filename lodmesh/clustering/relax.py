@@ -7,13 +7,15 @@ from lodmesh.clustering.assign import ERROR, MOMENT, WEIGHT, Cells, assign
 from lodmesh.clustering.blocks import Blocks
 from lodmesh.clustering.recut import recut
 from lodmesh.clustering.rule import BY_ERROR, Rule
+from lodmesh.jit import kernel
 
 _OVERSHOOT = 1.9
 _MOMENTUM = 0.7
-_SETTLED = 2e-5  # the share of the error that a step of Lloyd's method would surely save
-_TRIAL_PASSES = 4
+_PASSES_PER_FILTER = 6  # the others reuse the shortlists
+_TRIAL_PASSES = 3
 _SURE, _DARING = 0.25, 0.8  # what a merge may cost, as a share of the error of the cell to be cut
 _PARTNERS = 4  # nearest centres that a cell may merge with
+_FEW_CENTERS = 64  # of so few any two may merge, which spares importing SciPy
 
 
 def lloyd_step(blocks: Blocks, cells: Cells, rule: Rule) -> Cells:
@@ -27,18 +29,34 @@ def lloyd_step(blocks: Blocks, cells: Cells, rule: Rule) -> Cells:
     return cells
 
 
-def relax(blocks: Blocks, cells: Cells, passes: int, rule: Rule) -> Cells:
-    """Lloyd's method, hastened by overshoot and momentum. The result is never worse."""
+def relax(blocks: Blocks, cells: Cells, passes: int, rule: Rule, settled: float = 2e-5) -> Cells:
+    """Lloyd's method, hastened by overshoot, momentum and drafts. The result is never worse.
+
+    It ends early once a plain step would surely save no more than the share `settled`.
+    """
     best, before = cells, cells.centers
-    for _ in range(passes - 1):
-        shifts = cells.shifts()
-        if (shifts * cells.tally[:, MOMENT:]).sum() <= _SETTLED * cells.sse:
+    for done in range(1, passes):
+        centers, saving = _stride(cells.tally, cells.centers, before)
+        if saving <= settled * cells.sse:
             break
-        step = _OVERSHOOT * shifts + _MOMENTUM * (cells.centers - before)
-        moved = assign(blocks, cells.centers + step)
-        before = cells.centers if moved.sse < cells.sse else moved.centers
+        is_draft = done % _PASSES_PER_FILTER and not rule.principal  # drafts depend on the frame
+        moved = assign(blocks, centers, cells if is_draft else None)
+        before = cells.centers if moved.sse < cells.sse else centers
         cells, best = moved, moved if moved.sse < best.sse else best
     return lloyd_step(blocks, best, rule)
+
+
+@kernel
+def _stride(tally: Floats, centers: Floats, before: Floats) -> tuple[Floats, float]:
+    """The next centres, and the error that a plain step would surely save."""
+    after, saving = np.empty(centers.shape), 0.0
+    for cell in range(len(centers)):
+        for axis in range(centers.shape[1]):
+            at, moment = centers[cell, axis], tally[cell, MOMENT + axis]
+            shift = moment / max(tally[cell, WEIGHT], 1e-300)
+            after[cell, axis] = at + _OVERSHOOT * shift + _MOMENTUM * (at - before[cell, axis])
+            saving += shift * moment
+    return after, saving
 
 
 def relocate(blocks: Blocks, cells: Cells, trials: int, rule: Rule, *, daring: bool) -> Cells:
@@ -68,17 +86,26 @@ def relocate(blocks: Blocks, cells: Cells, trials: int, rule: Rule, *, daring: b
 
 def _cheapest_pairs(cells: Cells, barred: Mask) -> tuple[Longs, Longs, Floats]:
     """Cells that are each other's cheapest partner, and the error that merging them adds."""
-    from scipy.spatial import cKDTree
-
     own, weights = np.arange(len(barred)), cells.tally[:, WEIGHT]
-    gaps, near = cKDTree(cells.centers).query(cells.centers, min(len(own), _PARTNERS + 1))
+    gaps, near = _neighbors(cells.centers)
     shares = weights[near] / np.maximum(weights[near] + weights[:, None], 1e-300)
-    costs = np.square(gaps) * weights[:, None] * shares
-    costs[np.take(barred, near) | barred[:, None] | (near == own[:, None])] = np.inf
-    partners, costs = np.asarray(near)[own, costs.argmin(axis=1)], costs.min(axis=1)
+    costs = gaps * weights[:, None] * shares
+    costs[barred[near] | barred[:, None] | (near == own[:, None])] = np.inf
+    partners, costs = near[own, costs.argmin(axis=1)], costs.min(axis=1)
     firsts = own[(partners[partners] == own) & (own < partners) & (costs < np.inf)]
     firsts = firsts[costs[firsts].argsort(kind="stable")]
     return firsts, partners[firsts], costs[firsts]
+
+
+def _neighbors(centers: Floats) -> tuple[Floats, Longs]:
+    """Squared distances from each centre to those it may merge with, and their indices."""
+    if len(centers) <= _FEW_CENTERS:
+        offsets = centers[:, None] - centers
+        return np.einsum("ijk,ijk->ij", offsets, offsets), np.indices(offsets.shape[:2])[1]
+    from scipy.spatial import cKDTree
+
+    gaps, near = cKDTree(centers, balanced_tree=False).query(centers, _PARTNERS + 1)
+    return np.square(gaps), np.asarray(near)
 
 
 def _merged(cells: Cells, kept: Longs, freed: Longs) -> tuple[Floats, Floats]:

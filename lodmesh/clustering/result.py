@@ -14,6 +14,7 @@ from lodmesh.clustering.blocks import Blocks, sort_into_blocks
 from lodmesh.clustering.checks import as_points, as_weights, whole
 from lodmesh.clustering.relax import relax
 from lodmesh.clustering.rule import Rule
+from lodmesh.clustering.shortlists import leaves_for
 from lodmesh.clustering.trace import Trace
 from lodmesh.errors import InputError
 
@@ -28,9 +29,10 @@ class Source(NamedTuple):
     is_signal: bool
 
 
-def as_source(values: ArrayLike, weights: ArrayLike | None, leaves: int) -> Source:
+def as_source(values: ArrayLike, weights: ArrayLike | None, centers: int) -> Source:
     points, is_signal = as_points(values), np.ndim(values) == 1
     weights = None if weights is None else as_weights(weights, len(points))
+    leaves = leaves_for(len(points), centers)
     if weights is None or weights.all():
         blocks, rows = sort_into_blocks(points, weights, leaves)
         return Source(blocks, rows, points[:0].copy(), np.arange(0), is_signal)
@@ -133,7 +135,7 @@ class Clustering:
 
 
 def nearest(points: Floats, centers: Floats) -> Ints:
-    blocks, rows = sort_into_blocks(points, None, len(centers) // 8)
+    blocks, rows = sort_into_blocks(points, None, min(len(centers), len(points)) // 8)
     labels = np.empty(len(points), np.int32)
     labels[rows] = assign(blocks, centers).labels
     return labels

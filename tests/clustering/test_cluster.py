@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 from scipy.stats import special_ortho_group
 
 from lodmesh import InputError, cluster, lloyd
+from lodmesh.clustering.blocks import sort_into_blocks
 
 METHODS = pytest.mark.parametrize("method", ["batched", "schreiber"])
 
@@ -198,3 +199,29 @@ def test_collinear_centres_have_cells_but_no_triangles():
 def test_bad_input_names_its_cause(call, cause):
     with pytest.raises(InputError, match=cause):
         call()
+
+
+def uneven(kind, count):
+    points, rng = cloud(count), np.random.default_rng(1)
+    if kind == "scales":
+        return points * 10 ** rng.uniform(-6, 0, (count, 1))
+    points[rng.random(count) < 0.97] *= 0 if kind == "pile" else 1e-5
+    return points
+
+
+@pytest.mark.parametrize("kind", ["scales", "pile", "knot"])
+def test_uneven_points_give_the_nearest_centres(kind):
+    points = uneven(kind, 6000)
+    check(cluster(points, 150), points)
+
+
+@pytest.mark.parametrize("kind", ["scales", "pile", "knot"])
+def test_no_leaf_of_uneven_points_holds_many_distinct_ones(kind):
+    blocks = sort_into_blocks(uneven(kind, 32_768), None, 1024)[0]
+    leaves = [blocks.cloud.points[start:stop] for start, stop in blocks.spans[1024:]]
+    assert max(len(np.unique(leaf, axis=0)) for leaf in leaves) < 10 * 32
+
+
+def test_many_centres_in_many_dimensions_are_assigned_in_pieces():
+    points = cloud(1500, 30)
+    check(cluster(points, 700), points)

@@ -93,6 +93,14 @@ def test_silhouettes_follow_the_definition():
     assert captions[1] == "alone: n = 1, mean 0.00"
 
 
+def test_sampled_silhouettes_come_close_and_keep_small_clusters():
+    points = np.r_[cloud(3000), cloud(3) + 20]
+    labels = np.r_[(points[:3000, 0] > 0).astype(int), 2, 2, 3]
+    exact, estimate = silhouette(points, labels), silhouette(points, labels, sample_size=1200)
+    assert 0 < np.abs(estimate - exact).mean() < 0.03
+    np.testing.assert_allclose(estimate[-3:], exact[-3:])
+
+
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
@@ -107,6 +115,7 @@ def test_silhouettes_follow_the_definition():
         (lambda: kmedoids(cloud(50), 10, sample_size=12), "at least 30"),
         (lambda: silhouette(cloud(3), [0, 0, 0]), "two clusters"),
         (lambda: silhouette(cloud(3), [0, 1]), "shape"),
+        (lambda: silhouette(cloud(100_001), np.arange(100_001) % 2), "sample_size"),
     ],
 )
 def test_bad_input_names_its_cause(call, cause):
