@@ -14,6 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lodmesh.arrays import Floats, Ints, Longs, Mask
+from lodmesh.geometry.groups import Groups, grouped, places
+from lodmesh.geometry.halfedges import NONE, following, pair, preceding
 from lodmesh.geometry.vectors import (
     Vector,
     onto_triangle,
@@ -22,27 +24,17 @@ from lodmesh.geometry.vectors import (
     wide,
 )
 from lodmesh.jit import inline, kernel, routine
-from lodmesh.surface.costs import Paint, move_ends, plan, ranked_moves, wedge_after
-from lodmesh.surface.groups import Groups, grouped, places
+from lodmesh.surface.costs import Ranking, move_ends, plan, wedge_after
 from lodmesh.surface.shell import (
-    NONE,
     Shell,
-    after,
-    before,
+    compacted,
+    copied,
     gather_fan,
     is_seam,
-    join,
     sharpest_bend,
     start_of,
     try_placing,
 )
-
-
-class Collapses(NamedTuple):
-    """What a pass did, in order."""
-
-    steps: Ints  # the vertex gone, the vertex kept, the faces left, the rows of `changes` so far
-    changes: Ints  # a face's slot, and its three wedges before the change
 
 
 class Fence(NamedTuple):
@@ -53,41 +45,68 @@ class Fence(NamedTuple):
     limit: float
 
 
-NO_FENCE = Fence(np.empty((0, 3)), np.empty(0, np.int32), 0.0)
+class Rules(NamedTuple):
+    floor: tuple[int, int]  # the pass stops at this many vertices and faces
+    fence: Fence | None = None
+    forced: bool = False  # whether a collapse may spoil faces
+
+
+class Collapses(NamedTuple):
+    """What a pass did, in order."""
+
+    steps: Ints  # the vertex gone, the vertex kept, the faces left, the rows of `changes` so far
+    moves: Longs
+    changes: Ints  # a face's slot, and its three wedges before the change
+    homes: Ints  # of the fence's samples, afterwards
 
 
 class _Pass(NamedTuple):
-    quadrics: Floats  # three rows a vertex: a Symmetric, and the sum of its faces' area vectors
+    quadrics: Floats
     busy: Mask
     marks: Ints
     fan: Ints
     trial: Floats
+    forced: bool
+
+
+class _Fenced(NamedTuple):
     fence: Fence
-    fenced: Groups  # the fence's samples by face, at the start of the pass
+    by_face: Groups  # at the start of the pass
     new_homes: Ints
     reshaped: Mask  # faces whose group is out of date
 
 
-def collapse_edges(
-    shell: Shell, paint: Paint, share: float, floor: tuple[int, int], fence: Fence
-) -> Collapses:
-    """Try the cheapest `share` of the edges, stopping at `floor` = (vertices, faces)."""
-    count = len(shell.points)
-    work = _Pass(
-        np.zeros((3 * count, 3)),
-        np.zeros(count, bool),
-        np.full(count, NONE, np.int32),
-        np.empty(2 * len(shell.corners), np.int32),
-        shell.facets.copy(),
-        fence,
-        grouped(fence.homes, len(shell.facets)),
-        np.empty_like(fence.homes),
-        np.zeros(len(shell.facets), bool),
+def collapse_edges(before: Shell, ranking: Ranking, rules: Rules) -> tuple[Shell, Collapses]:
+    """A copy of the shell after one pass, with its numbering kept."""
+    shell, count, faces = copied(before), len(before.points), len(before.facets)
+    busy, marks = np.zeros(count, bool), np.full(count, NONE, np.int32)
+    fan = np.empty(6 * faces, np.int32)
+    work = _Pass(ranking.quadrics, busy, marks, fan, shell.facets.copy(), rules.forced)
+    fenced, homes = None, marks[:0]
+    if rules.fence is not None:
+        homes = rules.fence.homes.copy()
+        fence = rules.fence._replace(homes=homes)
+        fenced = _Fenced(fence, grouped(homes, faces), np.empty_like(homes), np.zeros(faces, bool))
+    steps, changes = np.empty((count, 4), np.int32), np.empty((6 * faces, 4), np.int32)
+    moves = ranking.moves.copy()
+    done = _collapse_in_order(
+        shell, work, fenced, moves, (ranking.tries, *rules.floor), steps, changes
     )
-    moves, tries = ranked_moves(shell, paint, work.quadrics, share)
-    log = Collapses(np.empty((count, 4), np.int32), np.empty((len(shell.corners), 4), np.int32))
-    done = _collapse_in_order(shell, work, moves, tries, floor, log)
-    return Collapses(log.steps[:done], log.changes[: log.steps[done - 1, 3] if done else 0])
+    return shell, Collapses(
+        steps[:done], moves[:done], changes[: steps[done - 1, 3] if done else 0], homes
+    )
+
+
+def without_collapsed(before: Shell, shell: Shell, log: Collapses) -> tuple[Shell, Ints]:
+    """The shell renumbered, and for each old face a new one at or beside its place."""
+    heirs = np.arange(len(shell.points))
+    heirs[log.steps[:, 0]] = log.steps[:, 1]
+    compact, new_faces = compacted(shell, heirs == np.arange(len(heirs)))
+    removed = np.flatnonzero(shell.corners[::3] == NONE)
+    face_at = np.empty(len(heirs) + 1, np.int32)
+    face_at[shell.corners] = new_faces.repeat(3)
+    new_faces[removed] = face_at[heirs[before.corners[3 * removed]]]
+    return compact, new_faces
 
 
 @routine
@@ -95,21 +114,25 @@ def _keeps_topology(shell: Shell, marks: Ints, edge: int, leaving: Ints, staying
     """The link condition: the ends have no neighbour in common but c and d."""
     twin, corners = wide(shell.twins[edge]), shell.corners
     for side in (edge, twin):
-        if side != NONE and is_seam(shell, after(side)) and is_seam(shell, before(side)):
+        if side != NONE and is_seam(shell, following(side)) and is_seam(shell, preceding(side)):
             return False
-    c, d = corners[before(edge)], corners[before(edge if twin == NONE else twin)]
+    c, d = corners[preceding(edge)], corners[preceding(edge if twin == NONE else twin)]
     if twin != NONE and c == d:
         return False
     for spoke in staying:
-        marks[corners[after(spoke)]] = marks[corners[before(spoke)]] = edge
+        marks[corners[following(spoke)]] = marks[corners[preceding(spoke)]] = edge
     marks[c] = marks[d] = marks[corners[leaving[0]]] = marks[corners[staying[0]]] = NONE
     shared = False
     for spoke in leaving:
-        shared |= marks[corners[after(spoke)]] == edge or marks[corners[before(spoke)]] == edge
+        shared |= (
+            marks[corners[following(spoke)]] == edge or marks[corners[preceding(spoke)]] == edge
+        )
     for spoke in staying:
-        marks[corners[after(spoke)]] = marks[corners[before(spoke)]] = NONE
+        marks[corners[following(spoke)]] = marks[corners[preceding(spoke)]] = NONE
     is_tetrahedron = (
-        twin != NONE and shell.twins[before(edge)] != NONE and (len(leaving) == len(staying) == 3)
+        twin != NONE
+        and shell.twins[preceding(edge)] != NONE
+        and (len(leaving) == len(staying) == 3)
     )
     return not (shared or is_tetrahedron)
 
@@ -118,28 +141,28 @@ def _keeps_topology(shell: Shell, marks: Ints, edge: int, leaving: Ints, staying
 def _bypass(twins: Ints, edge: int) -> None:
     """Join the neighbours of `edge`'s face to each other."""
     if edge != NONE:
-        join(twins, twins[after(edge)], twins[before(edge)])
+        pair(twins, wide(twins[following(edge)]), wide(twins[preceding(edge)]))
 
 
 @inline
 def _rejoin(twins: Ints, edge: int) -> None:
     if edge != NONE:
-        join(twins, twins[after(edge)], after(edge))
-        join(twins, twins[before(edge)], before(edge))
+        pair(twins, wide(twins[following(edge)]), following(edge))
+        pair(twins, wide(twins[preceding(edge)]), preceding(edge))
 
 
 @routine
-def _find_homes(shell: Shell, work: _Pass, old: Ints, new: Ints, hub: Vector) -> bool:
+def _find_homes(shell: Shell, work: _Fenced, old: Ints, new: Ints, hub: Vector) -> bool:
     """Whether each fenced sample of the old fans has a face within the limit in the new fan."""
     for spoke in old:
         if work.reshaped[spoke // 3]:
             return False
     host = 0
     for spoke in old:
-        for place in places(work.fenced, spoke // 3):
-            p, misses = row(work.fence.points, work.fenced.members[place]), 0
+        for place in places(work.by_face, spoke // 3):
+            p, misses = row(work.fence.points, work.by_face.members[place]), 0
             while misses < len(new):
-                b, c = start_of(shell, after(new[host])), start_of(shell, before(new[host]))
+                b, c = start_of(shell, following(new[host])), start_of(shell, preceding(new[host]))
                 if onto_triangle(p, hub, b, c)[0] <= work.fence.limit**2:
                     break
                 host, misses = (host + 1) % len(new), misses + 1
@@ -150,15 +173,17 @@ def _find_homes(shell: Shell, work: _Pass, old: Ints, new: Ints, hub: Vector) ->
 
 
 @inline
-def _move_homes(work: _Pass, old: Ints) -> None:
+def _move_homes(work: _Fenced, old: Ints) -> None:
     for spoke in old:
         work.reshaped[spoke // 3] = True
-        for place in places(work.fenced, spoke // 3):
-            work.fence.homes[work.fenced.members[place]] = work.new_homes[place]
+        for place in places(work.by_face, spoke // 3):
+            work.fence.homes[work.by_face.members[place]] = work.new_homes[place]
 
 
 @routine
-def _try_collapse(shell: Shell, work: _Pass, move: int, changes: Ints) -> int:
+def _try_collapse(
+    shell: Shell, work: _Pass, fenced: _Fenced | None, move: int, changes: Ints
+) -> int:
     """The number of faces changed, which are logged in `changes`; 0 if the move is refused."""
     edge, fan = move >> 1, work.fan
     twin, kept = wide(shell.twins[edge]), shell.corners[move_ends(move)[1]]
@@ -182,47 +207,65 @@ def _try_collapse(shell: Shell, work: _Pass, move: int, changes: Ints) -> int:
             count += 1
             moved += index < size
 
-    position, fenced = plan(shell, work.quadrics, move)[1], len(work.fence.points) > 0
-    if fenced and not _find_homes(shell, work, fan[:total], fan[total:count], position):
+    position = plan(shell, work.quadrics, move)[1]
+    # numba compiles none of the fence's code while `fenced` is None.
+    if fenced is not None and not _find_homes(
+        shell, fenced, fan[:total], fan[total:count], position
+    ):
         return 0
     sharpest = sharpest_bend(shell, shell.facets, fan[:total])
     _bypass(shell.twins, edge)
     _bypass(shell.twins, twin)
-    if not try_placing(shell, work.trial, fan[total:count], position, sharpest):
+    if not (work.forced or try_placing(shell, work.trial, fan[total:count], position, sharpest)):
         _rejoin(shell.twins, twin)
         _rejoin(shell.twins, edge)
         return 0
     put(shell.points, kept, position)
-    if fenced:
-        _move_homes(work, fan[:total])
+    if fenced is not None:
+        _move_homes(fenced, fan[:total])
     for spoke in fan[total : total + moved]:
         shell.corners[spoke] = kept
         shell.wedges[spoke] = wedge_after(shell, move, shell.wedges[spoke])
     for side in (edge, twin):
         if side != NONE:
-            shell.corners[side] = shell.corners[after(side)] = shell.corners[before(side)] = NONE
+            shell.corners[side] = shell.corners[following(side)] = shell.corners[
+                preceding(side)
+            ] = NONE
     return size
 
 
 @kernel
 def _collapse_in_order(
-    shell: Shell, work: _Pass, moves: Longs, tries: int, floor: tuple[int, int], log: Collapses
+    shell: Shell,
+    work: _Pass,
+    fenced: _Fenced | None,
+    moves: Longs,
+    limits: tuple[int, int, int],
+    steps: Ints,
+    changes: Ints,
 ) -> int:
+    """The moves that were made are left at the start of `moves`; returns their number."""
+    tries, fewest_vertices, fewest_faces = limits
     done, logged, faces = 0, 0, len(shell.facets)
     for move in moves:
-        if not tries or (len(shell.points) - done <= floor[0] and faces <= floor[1]):
+        if not tries or (len(shell.points) - done <= fewest_vertices and faces <= fewest_faces):
             break
         gone, kept = shell.corners[move_ends(move)[0]], shell.corners[move_ends(move)[1]]
         if gone == NONE or work.busy[gone] or work.busy[kept]:
             tries -= 1
             continue
-        changed = _try_collapse(shell, work, move, log.changes[logged:])
+        changed = _try_collapse(shell, work, fenced, move, changes[logged:])
         if changed:
             work.busy[gone] = work.busy[kept] = True
             faces -= 1 if shell.twins[move >> 1] == NONE else 2
             logged += changed
-            log.steps[done, 0], log.steps[done, 1] = gone, kept
-            log.steps[done, 2], log.steps[done, 3] = faces, logged
+            steps[done, 0], steps[done, 1], steps[done, 2], steps[done, 3] = (
+                gone,
+                kept,
+                faces,
+                logged,
+            )
+            moves[done] = move
             done += 1
             tries -= 1
     return done

@@ -11,6 +11,7 @@ import numpy as np
 
 from lodmesh import threads
 from lodmesh.arrays import Floats, Ints, Longs
+from lodmesh.geometry.halfedges import NONE, following, preceding
 from lodmesh.geometry.vectors import (
     TINY,
     Symmetric,
@@ -32,19 +33,7 @@ from lodmesh.geometry.vectors import (
     unit,
 )
 from lodmesh.jit import inline, kernel, routine
-from lodmesh.surface.shell import (
-    AREA,
-    BORDER,
-    FREE,
-    LOCKED,
-    NONE,
-    Shell,
-    after,
-    before,
-    gather_fan,
-    is_seam,
-    start_of,
-)
+from lodmesh.surface.shell import AREA, BORDER, FREE, LOCKED, Shell, gather_fan, is_seam, start_of
 
 SEAM_WEIGHT = 4.0  # of the plane that holds a border or seam edge, over the edge's squared length
 MIDPOINT_PULL = 1e-4  # settles the position where the faces leave it open
@@ -67,24 +56,35 @@ class Paint(NamedTuple):
     uv: Floats  # for each wedge: u, v, 0
 
 
-def ranked_moves(shell: Shell, paint: Paint, quadrics: Floats, share: float) -> tuple[Longs, int]:
-    """The collapses that the vertices' holds allow, cheapest first. Fills `quadrics`.
+NO_PAINT = Paint(np.empty((0, 3)), np.empty((0, 3)))
 
-    Also how many to try: `share` of them, or fewer where the costs leap, since a cheap collapse
-    that has to wait for the next pass should still come before a dear one.
+
+class Ranking(NamedTuple):
+    moves: Longs  # the collapses that the vertices' holds allow, cheapest first
+    tries: int
+    quadrics: Floats  # three rows a vertex: a Symmetric, and the sum of its faces' area vectors
+
+
+def ranked_moves(shell: Shell, paint: Paint, share: float) -> Ranking:
+    """`share` of the moves are to be tried, or fewer where the costs leap.
+
+    A cheap collapse that has to wait for the next pass should still come before a dear one.
     """
 
     def keys_of(start: int) -> Longs:
-        span, fan = (start, min(start + CHUNK, edges)), np.empty(len(shell.facets), np.int32)
-        costs, moves = _price(shell, quadrics, paint, span, fan)
-        return costs.view(np.int64) & ~MOVE_BITS | moves
+        stop = min(start + CHUNK, edges)
+        costs, moves = np.empty(2 * (stop - start)), np.empty(2 * (stop - start), np.int64)
+        count = _price(shell, quadrics, (start, stop), costs, moves)
+        if len(paint.colors) or len(paint.uv):
+            _add_smears(shell, paint, moves[:count], costs, np.empty(edges // 3, np.int32))
+        return costs[:count].view(np.int64) & ~MOVE_BITS | moves[:count]
 
+    edges, quadrics = len(shell.corners), np.zeros((3 * len(shell.points), 3))
     _sum_quadrics(shell, quadrics)
-    edges = len(shell.corners)
     keys = np.sort(np.concatenate(threads.run_all(keys_of, range(0, edges, CHUNK))))
     tried = keys[: int(share * len(keys)) + 1]
     tries = int(tried.searchsorted(tried[len(tried) // 4] + LEAP)) if len(tried) else 0
-    return keys & MOVE_BITS, tries
+    return Ranking(keys & MOVE_BITS, tries, quadrics)
 
 
 @inline
@@ -107,17 +107,17 @@ def _sum_quadrics(shell: Shell, quadrics: Floats) -> None:
         _add_plane(quadrics, vertex, normal, area)
         put(quadrics, 3 * vertex + 2, along(row(quadrics, 3 * vertex + 2), normal, area))
         if shell.holds[vertex] != FREE and is_seam(shell, edge):
-            side = sub(start_of(shell, after(edge)), start_of(shell, edge))
+            side = sub(start_of(shell, following(edge)), start_of(shell, edge))
             across, weight = unit(cross(side, normal)), SEAM_WEIGHT * dot(side, side)
             _add_plane(quadrics, vertex, across, weight)
-            _add_plane(quadrics, shell.corners[after(edge)], across, weight)
+            _add_plane(quadrics, shell.corners[following(edge)], across, weight)
 
 
 @inline
 def move_ends(move: int) -> tuple[int, int]:
     """The corners of the gone and the kept vertex. Move 2 h + 1 runs against half-edge h."""
     edge = move >> 1
-    return (after(edge), edge) if move & 1 else (edge, after(edge))
+    return (following(edge), edge) if move & 1 else (edge, following(edge))
 
 
 @inline
@@ -169,23 +169,28 @@ def _smear(shell: Shell, paint: Paint, move: int, fan: Ints) -> float:
     for spoke in fan[: gather_fan(shell.twins, gone, fan)[0] if len(paint.uv) else 0]:
         wedge, area = wedge_after(shell, move, shell.wedges[spoke]), shell.facets[spoke // 3, AREA]
         uv = row(paint.uv, shell.wedges[spoke])
-        to_b = sub(row(paint.uv, shell.wedges[after(spoke)]), uv)
-        to_c = sub(row(paint.uv, shell.wedges[before(spoke)]), uv)
+        to_b = sub(row(paint.uv, shell.wedges[following(spoke)]), uv)
+        to_c = sub(row(paint.uv, shell.wedges[preceding(spoke)]), uv)
         uv_area = abs(cross(to_b, to_c)[2]) / 2
         if wedge != NONE and min(area, uv_area) > 0:
             turned = scaled(cross(span, row(shell.facets, spoke // 3)), 0.5 / area)
-            uv = along(uv, to_b, -dot(turned, sub(start_of(shell, before(spoke)), start)))
-            uv = along(uv, to_c, dot(turned, sub(start_of(shell, after(spoke)), start)))
+            uv = along(uv, to_b, -dot(turned, sub(start_of(shell, preceding(spoke)), start)))
+            uv = along(uv, to_c, dot(turned, sub(start_of(shell, following(spoke)), start)))
             slide = squared_distance(uv, row(paint.uv, wedge)) * area / uv_area
             cost += SLIDE_COST * area * min(slide, dot(span, span))
     return cost
 
 
 @kernel
+def _add_smears(shell: Shell, paint: Paint, moves: Longs, costs: Floats, fan: Ints) -> None:
+    for index in range(len(moves)):
+        costs[index] += _smear(shell, paint, moves[index], fan)
+
+
+@kernel
 def _price(
-    shell: Shell, quadrics: Floats, paint: Paint, span: tuple[int, int], fan: Ints
-) -> tuple[Floats, Longs]:
-    costs, moves = np.empty(2 * (span[1] - span[0])), np.empty(2 * (span[1] - span[0]), np.int64)
+    shell: Shell, quadrics: Floats, span: tuple[int, int], costs: Floats, moves: Longs
+) -> int:
     count = 0
     for edge in range(span[0], span[1]):
         if shell.twins[edge] > edge:
@@ -195,12 +200,10 @@ def _price(
             if shell.holds[gone] > min(shell.holds[kept], LOCKED - 1):
                 continue
             costs[count], moves[count] = plan(shell, quadrics, move)[0], move
-            if len(paint.colors) or len(paint.uv):
-                costs[count] += _smear(shell, paint, move, fan)
             count += 1
             if _meet_halfway(shell, gone, kept):
                 break
-    return costs[:count], moves[:count]
+    return count
 
 
 @inline

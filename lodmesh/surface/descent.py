@@ -1,20 +1,31 @@
-"""The way down from the finest manifold: passes of collapses, with fitting sweeps between."""
+"""The way down from the finest manifold: passes of collapses, with fitting sweeps between.
+
+The way is cut into stages. A stage runs with local tests only; if it ends with more faces crossing
+than it began with, it runs again, and a `Guard` judges each of its steps.
+"""
 
 import copy
+import itertools
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from lodmesh import progress
-from lodmesh.arrays import Floats
-from lodmesh.goal import Goal
-from lodmesh.surface.collapse import NO_FENCE, Fence, collapse_edges
-from lodmesh.surface.costs import Paint
-from lodmesh.surface.fit import Targets, choose_samples, locate, move_vertices, project
+from lodmesh.arrays import Floats, Mask
+from lodmesh.goal import Errors, Goal
+from lodmesh.hierarchy import CHAIN_RATIO
+from lodmesh.record import Record
+from lodmesh.surface.collapse import Fence, Rules, collapse_edges, without_collapsed
+from lodmesh.surface.costs import Paint, ranked_moves
+from lodmesh.surface.crossings import crossing_faces
+from lodmesh.surface.fit import Targets, choose_samples, locate, move_vertices, project, round_off
 from lodmesh.surface.flip import flip_edges
+from lodmesh.surface.guard import Guard, Tether
 from lodmesh.surface.history import History
-from lodmesh.surface.shell import NONE, PINNED, compacted, copied
+from lodmesh.surface.shell import LOCKED, PINNED, Shell, copied
 from lodmesh.surface.source import Pool, Source
 from lodmesh.surface.tree import nearest_faces
 
@@ -26,20 +37,22 @@ class Schedule(NamedTuple):
     run_up: tuple[float, ...]  # the multiples of the goal's size that get a sweep on the way
     sweeps: int  # at the goal
     samples_per_face: int  # on average, in a sweep
-    ratio: float  # of the sizes that get a sweep below the goal
+    stops: int  # sweeps below the goal, from one level of a chain to the next
 
 
 SCHEDULES = {
-    "fast": Schedule(0.6, (), 1, 5, 0.2),
-    "normal": Schedule(0.3, (2, 1.2), 3, 16, 0.5),
-    "best": Schedule(0.1, (20, 8, 4, 2.5, 2, 1.6, 1.3, 1.15, 1.05), 12, 48, 0.75),
+    "fast": Schedule(0.6, (), 1, 5, 1),
+    "normal": Schedule(0.3, (2, 1.2), 3, 16, 2),
+    "best": Schedule(0.1, (20, 8, 4, 2.5, 2, 1.6, 1.3, 1.15, 1.05), 12, 48, 5),
 }
-NO_FITTING = Schedule(0.2, (), 0, 0, 0.0)
+NO_FITTING = Schedule(0.2, (), 0, 0, 1)
 
 DAMPING, STRIDE, FORGIVEN = 0.005, 1.5, 0.5
 POLISH = 8  # a scan's pool, over what a sweep uses
 POLISHED_FACES = 64_000  # past this size, no spare samples are kept
 FEWEST_TARGETS = 1000
+ROUNDINGS = 6  # tried in a row, when every collapse that is left would fold a face
+ANY = 2**31
 
 
 class Descent:
@@ -49,10 +62,13 @@ class Descent:
         self.source, self.schedule = source, schedule
         self.shell = copied(source.welded.shell)
         self.history: History | None = None
+        self.tether = Tether(source.welded.shell, source.spacings)
         uv = np.empty((0, 2)) if source.welded.wedge_uv is None else source.welded.wedge_uv
         colors = source.traits.get("colors", np.empty((0, 3)))[:, :3] / 255
         self._paint = Paint(np.ascontiguousarray(colors), np.pad(uv, ((0, 0), (0, 1))))
         self._pool = source.pool._replace(homes=source.pool.homes.copy())
+        self._guarded = False
+        self._crossings: int | None = None  # of the shell, where they have been counted
 
     @property
     def size(self) -> int:
@@ -60,115 +76,173 @@ class Descent:
 
     def fork(self) -> "Descent":
         other = copy.copy(self)
-        other.shell = copied(self.shell)
+        other.shell, other.history = copied(self.shell), copy.copy(self.history)
         other._pool = self._pool._replace(homes=self._pool.homes.copy())
         return other
 
-    def distances(self) -> Floats:
-        return self.source.gauge.distances(self.shell.points, self.shell.faces)
+    def errors(self) -> Errors:
+        return self.source.gauge.errors_of(self.shell.points, self.shell.faces)
 
-    def reach(self, goal: Goal) -> None:
+    def reach(self, goal: Goal, sweeps: int) -> None:
         """Come down to the goal's budgets, fitting on the way and most at the end."""
-        vertices, faces = goal.vertices or 2**31, goal.triangles or 2**31
-        final = min(2 * vertices, faces, len(self.shell.facets))
+        vertices, faces = goal.vertices or ANY, goal.triangles or ANY
+        final, start = min(2 * vertices, faces, len(self.shell.facets)), self.size
         self._thin_pool(max(final, min(POLISH * final, POLISHED_FACES)))
         for multiple in self.schedule.run_up:
-            if self.collapse_to(int(multiple * vertices), int(multiple * faces)):
-                self.sweep(1)
-        self.collapse_to(vertices, faces)
+            self._descend(int(multiple * vertices), int(multiple * faces), 1)
+        self._descend(vertices, faces, 0)
+        if self.size < start:
+            self.polish(sweeps)
 
-    def finish(self) -> None:
-        """Go on down to the coarsest mesh."""
-        while self.collapse_to(int(self.size * self.schedule.ratio), 2**31):
-            self._thin_pool(len(self.shell.facets) // 2)
-            self.sweep(min(self.schedule.sweeps, 1))
+    def polish(self, sweeps: int) -> None:
+        """Sweep, ending with a plain step on the whole pool, which averages its noise."""
+        if sweeps:
+            self._stage(lambda: self._sweep(sweeps - 1, polish=True))
 
-    def collapse_to(self, vertices: int, faces: int) -> bool:
-        """Collapse edges until both counts are met or none can go; whether any did."""
-        start = self.size
-        while self.size > vertices or len(self.shell.facets) > faces:
-            if not (
-                self._collapse((vertices, faces)) or self._collapse_onto_ends((vertices, faces))
-            ):
+    def finish(self, origin: Floats) -> Record:
+        """Go on down to the coarsest mesh, with a sweep at each level of the default chain."""
+        self.history, stops = History(self.source, self.shell), self.schedule.stops
+        faces, sweeps = len(self.shell.facets), min(self.schedule.sweeps, 1)
+        for stop in itertools.count(1):
+            self._thin_pool(len(self.shell.facets) // 4)
+            if not self._descend(ANY, int(faces / CHAIN_RATIO ** (stop / stops)), sweeps):
                 break
-        return self.size < start
+        return self.history.record(self.shell, origin)
 
-    def collapse_within(self, limit: float) -> None:
-        """Collapse every edge that can go without leaving a sample further than `limit` away.
+    def collapse_within(self, points: Floats, limit: float) -> None:
+        """Collapse every edge that can go with `points` and the mesh within `limit` of each other.
 
-        The face of a sample that is further already changes only to bring it within the limit.
+        The face of a point that is further already changes only to bring it within the limit.
         """
-        points = self.source.gauge.points
         homes = nearest_faces(self.shell.points, self.shell.faces, points)[0]
-        fence = Fence(points, homes, limit * (1 - 1e-9))
-        while self._collapse((0, 0), fence):
+        rules = Rules((0, 0), Fence(points, homes, limit * (1 - 1e-9)))
+        while self._collapse(rules, Guard(self.shell, self.tether, limit)):
             pass
+        self._crossings = None
 
-    def sweep(self, count: int, polish: bool = False) -> None:
-        """Flip edges and move vertices towards the samples, `count` times.
+    def _descend(self, vertices: int, faces: int, sweeps: int) -> bool:
+        """One stage: collapses down to both counts, then sweeps. Whether the counts were met."""
 
-        `polish` makes the last step a plain one on the whole pool, which averages its noise.
-        """
-        if not count:
-            return
-        before, shell = copied(self.shell), self.shell
+        def work() -> None:
+            size = self.size
+            while self._exceeds(vertices, faces) and self._collapse_somehow((vertices, faces)):
+                pass
+            if sweeps and self.size < size:
+                self._sweep(sweeps, polish=False)
+
+        if self._exceeds(vertices, faces):
+            self._stage(work)
+        return not self._exceeds(vertices, faces)
+
+    def _exceeds(self, vertices: int, faces: int) -> bool:
+        return self.size > vertices or len(self.shell.facets) > faces
+
+    def _stage(self, work: Callable[[], None]) -> None:
+        start = self.fork()
+        work()
+        self._crossings = None
+        if self._count_crossings() and self._count_crossings() > start._count_crossings():
+            vars(self).update(vars(start), _guarded=True)
+            work()
+            self._guarded, self._crossings = False, None
+
+    def _count_crossings(self) -> int:
+        if self._crossings is None:
+            self._crossings = int(crossing_faces(self.shell.points, self.shell.faces).sum())
+        return self._crossings
+
+    def _guard(self) -> Guard | None:
+        return Guard(self.shell, self.tether, None) if self._guarded else None
+
+    def _sweep(self, count: int, polish: bool) -> None:
+        """Flip edges and move vertices towards the samples, `count` times."""
+        before = self.shell
         pool = Targets(*self._pool, np.empty_like(self._pool.points))
-        locate(shell, pool)
+        locate(before, pool)
         chosen, targets = choose_samples(
-            pool, len(shell.facets), 2 * self.schedule.samples_per_face
+            pool, len(before.facets), 2 * self.schedule.samples_per_face
         )
-        for step in range(count - polish):
+        for step in range(count):
             if step:
-                project(shell, targets)
-            project(shell, targets, flip_edges(shell, targets, FORGIVEN))
-            move_vertices(shell, targets, DAMPING, STRIDE)
+                project(self.shell, targets)
+            flipped = self._flip(targets)
+            project(self.shell, targets, flipped)
+            self._move(partial(move_vertices, targets=targets, damping=DAMPING, stride=STRIDE))
             self._report()
         pool.homes[chosen] = targets.homes
         if polish:
-            project(shell, pool)
-            move_vertices(shell, pool, DAMPING, 1.0)
+            project(self.shell, pool)
+            self._move(partial(move_vertices, targets=pool, damping=DAMPING, stride=1.0))
         if self.history:
-            self.history.add_sweep(before, shell)
+            self.history.add_sweep(before, self.shell)
+
+    def _flip(self, targets: Targets) -> Mask:
+        guard, barred = self._guard(), np.zeros(len(self.shell.facets), bool)
+        while True:
+            shell = copied(self.shell)
+            flipped = flip_edges(shell, targets, FORGIVEN, barred)
+            if guard is None or not (spoiled := guard.spoiled(shell)).any():
+                self.shell = shell
+                return flipped
+            barred |= spoiled
+
+    def _move(self, move: Callable[[Shell], None]) -> None:
+        guard, holds = self._guard(), self.shell.holds.copy()
+        while True:
+            shell = copied(self.shell)
+            move(shell._replace(holds=holds))
+            if guard is None or not (spoiled := guard.spoiled(shell)).any():
+                self.shell = shell
+                return
+            holds[shell.faces[spoiled]] = LOCKED
 
     def _thin_pool(self, faces: int) -> None:
         """Keep the samples that a mesh of that size can use."""
-        wanted, count = (
-            max(faces * self.schedule.samples_per_face, FEWEST_TARGETS),
-            len(self._pool.points),
-        )
-        if count > 1.5 * wanted:
-            kept = np.linspace(0, count - 1, wanted).astype(int)
-            points, weights, homes = self._pool
+        wanted = max(faces * self.schedule.samples_per_face, FEWEST_TARGETS)
+        points, weights, homes = self._pool
+        if len(points) > 1.5 * wanted:
+            kept = np.linspace(0, len(points) - 1, wanted).astype(int)
             self._pool = Pool(points.take(kept, axis=0), weights[kept], homes[kept])
 
-    def _collapse_onto_ends(self, floor: tuple[int, int]) -> bool:
-        """The last resort, when every best position would spoil a face."""
-        holds, slots = self.shell.holds.copy(), self.shell.vertex_slots
-        np.maximum(holds, PINNED, out=self.shell.holds)
-        collapsed = self._collapse(floor)
-        self.shell.holds[:] = holds[np.searchsorted(slots, self.shell.vertex_slots)]
-        return collapsed
+    def _collapse_somehow(self, floor: tuple[int, int]) -> bool:
+        """A pass by the mildest means that gets anywhere."""
+        rules = Rules(floor)
+        if self._collapse(rules, self._guard()) or self._collapse(rules, self._guard(), PINNED):
+            return True
+        if self._guarded and (self._collapse(rules) or self._collapse(rules, None, PINNED)):
+            return True
+        stuck = self.fork()
+        for _ in range(ROUNDINGS):
+            self._move(round_off)
+            if stuck.history:
+                self.history = copy.copy(stuck.history)
+                self.history.add_sweep(stuck.shell, self.shell, hidden=True)
+            if self._collapse(rules) or self._collapse(rules, None, PINNED):
+                return True
+        vars(self).update(vars(stuck))
+        return False
 
-    def _collapse(self, floor: tuple[int, int], fence: Fence = NO_FENCE) -> bool:
-        shell = self.shell
-        before = copied(shell) if self.history else shell
-        first_corners = shell.corners[::3].copy()
-        log = collapse_edges(shell, self._paint, self.schedule.share, floor, fence)
+    def _collapse(self, rules: Rules, guard: Guard | None = None, hold: int = 0) -> bool:
+        """One pass. With `hold` PINNED, edges collapse onto one of their ends."""
+        before, fence = self.shell, rules.fence
+        held = before._replace(holds=np.maximum(before.holds, np.uint8(hold)))
+        ranking = ranked_moves(held, self._paint, self.schedule.share)
+        while True:
+            shell, log = collapse_edges(held, ranking, rules)
+            if guard is None or not (spoiled := guard.spoiled(shell)).any():
+                break
+            blamed = np.isin(log.steps[:, 1], shell.faces[spoiled])
+            ranking = ranking._replace(
+                moves=ranking.moves[~np.isin(ranking.moves, log.moves[blamed])]
+            )
         if not len(log.steps):
             return False
         if self.history:
             self.history.add_collapses(before, log)
-        heirs = np.arange(self.size)
-        heirs[log.steps[:, 0]] = log.steps[:, 1]
-        kept = heirs == np.arange(self.size)
-        self.shell, new_faces = compacted(shell, kept)
-        # A removed face's samples go to a face around its first corner.
-        removed = np.flatnonzero(shell.corners[::3] == NONE)
-        face_at = np.empty(len(kept) + 1, np.int32)
-        face_at[shell.corners] = new_faces.repeat(3)
-        new_faces[removed] = face_at[heirs[first_corners[removed]]]
-        for homes in (self._pool.homes, fence.homes):
-            homes[:] = new_faces.take(homes)
+        self.shell, new_faces = without_collapsed(before, shell._replace(holds=before.holds), log)
+        self._pool.homes[:] = new_faces.take(self._pool.homes)
+        if fence is not None:
+            fence.homes[:] = new_faces.take(log.homes)
         self._report()
         return True
 

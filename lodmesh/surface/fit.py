@@ -5,12 +5,13 @@ them vertex by vertex. Faces that meet at an angle let a vertex slide along the 
 same step finds creases and shapes the triangles.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 
 from lodmesh.arrays import Floats, Ints, Longs, Mask
+from lodmesh.geometry.groups import Groups, grouped, places
+from lodmesh.geometry.halfedges import NONE, following, preceding
 from lodmesh.geometry.vectors import (
     TINY,
     ZERO,
@@ -32,20 +33,19 @@ from lodmesh.geometry.vectors import (
     unit,
     wide,
 )
-from lodmesh.jit import inline, kernel, routine
-from lodmesh.surface.groups import Groups, grouped, places
+from lodmesh.jit import inline, kernel
 from lodmesh.surface.shell import (
     AREA,
+    BORDER,
     FATNESS,
     FREE,
     LOCKED,
-    NONE,
     Shell,
-    after,
-    before,
     sharpest_bend,
     start_of,
+    towards_neighbours,
     try_placing,
+    vertex_normals,
 )
 from lodmesh.surface.tree import in_chunks, nearest_faces
 
@@ -135,7 +135,31 @@ def move_vertices(shell: Shell, targets: Targets, damping: float, stride: float)
     fans = grouped(shell.corners, count)
     _sum_equations(shell, targets, by_face, equations)
     _solve(shell, fans, equations, damping)
-    _apply(shell, shell.facets.copy(), fans, by_face, equations, stride)
+    _apply(shell, shell.facets.copy(), fans, _leashed(shell, by_face, equations, stride))
+
+
+def round_off(shell: Shell) -> None:
+    """Move each vertex towards its neighbours, and out along its normal by as much as that lost."""
+    ways, normals = towards_neighbours(shell, np.arange(len(shell.corners))), vertex_normals(shell)
+    shifts = (
+        ways
+        - normals * np.einsum("ij,ij->i", ways, normals)[:, None] * (shell.holds == FREE)[:, None]
+    )
+    shifts[shell.holds > BORDER] = 0
+    _apply(shell, shell.facets.copy(), grouped(shell.corners, len(shell.points)), shifts)
+
+
+def _leashed(shell: Shell, by_face: Groups, sums: _Equations, stride: float) -> Floats:
+    """The shifts, cut short where they would take a vertex too far from its nearest sample."""
+    areas = np.bincount(shell.corners, shell.facets[:, AREA].repeat(3))
+    samples = np.bincount(shell.corners, np.diff(by_face.starts).repeat(3))
+    shifts = sums.shifts * (stride * (samples > 0))[:, None]
+    offsets = shell.points + shifts - sums.nearest[:, :3]
+    squares = np.einsum("ij,ij->i", offsets, offsets)
+    longest = np.maximum(LEASH**2 * areas / np.maximum(samples, 1), 0.8 * sums.nearest[:, 3])
+    far = np.flatnonzero((squares > longest) & (shell.holds == FREE))
+    shifts[far] -= offsets[far] * (1 - np.sqrt(longest[far] / squares[far]))[:, None]
+    return shifts
 
 
 @inline
@@ -214,11 +238,13 @@ def _solve(shell: Shell, fans: Groups, sums: _Equations, damping: float) -> None
         for vertex in range(len(shell.points)):
             stiffness, pull, outward = (ZERO, ZERO), row(sums.pulls, vertex), ZERO
             for place in places(fans, vertex):
-                edge = fans.members[place]
+                edge = wide(fans.members[place])
                 normal = row(shell.facets, edge // 3)
                 stiffness = plus_outer(stiffness, normal, sums.moments[edge, 0])
-                others = scaled(row(sums.shifts, shell.corners[after(edge)]), sums.moments[edge, 1])
-                last = before(edge)
+                others = scaled(
+                    row(sums.shifts, shell.corners[following(edge)]), sums.moments[edge, 1]
+                )
+                last = preceding(edge)
                 others = along(others, row(sums.shifts, shell.corners[last]), sums.moments[last, 1])
                 pull = along(pull, normal, -dot(normal, others))
                 outward = along(outward, normal, shell.facets[edge // 3, AREA])
@@ -233,29 +259,14 @@ def _solve(shell: Shell, fans: Groups, sums: _Equations, damping: float) -> None
                 put(sums.shifts, vertex, scaled(way, amount))
 
 
-@routine
-def _leashed(position: Vector, nearest: Floats, vertex: int, spacing: float) -> Vector:
-    offset = sub(position, row(nearest, vertex))
-    longest = max(LEASH * spacing, 0.9 * math.sqrt(nearest[vertex, 3]))
-    length = math.sqrt(dot(offset, offset))
-    return along(row(nearest, vertex), offset, longest / length) if length > longest else position
-
-
 @kernel
-def _apply(
-    shell: Shell, trial: Floats, fans: Groups, by_face: Groups, sums: _Equations, stride: float
-) -> None:
+def _apply(shell: Shell, trial: Floats, fans: Groups, shifts: Floats) -> None:
+    """Shift each vertex, or part of the way, if that spoils no face."""
     for vertex in range(len(shell.points)):
-        fan, area, samples = fans.members[fans.starts[vertex] : fans.starts[vertex + 1]], 0.0, 0
-        for edge in fan:
-            area += shell.facets[edge // 3, AREA]
-            samples += len(places(by_face, edge // 3))
-        if not samples or shell.holds[vertex] == LOCKED:
+        start, shift = row(shell.points, vertex), row(shifts, vertex)
+        if dot(shift, shift) == 0:
             continue
-        start, shift = row(shell.points, vertex), scaled(row(sums.shifts, vertex), stride)
-        if shell.holds[vertex] == FREE:
-            spacing = math.sqrt(area / samples)
-            shift = sub(_leashed(add(start, shift), sums.nearest, vertex, spacing), start)
+        fan = fans.members[fans.starts[vertex] : fans.starts[vertex + 1]]
         sharpest = sharpest_bend(shell, shell.facets, fan)
         for share in (1.0, 0.3):
             if try_placing(shell, trial, fan, along(start, shift, share), sharpest):

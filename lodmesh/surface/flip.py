@@ -10,37 +10,34 @@
 import numpy as np
 
 from lodmesh.arrays import Floats, Ints, Mask
-from lodmesh.geometry.vectors import TINY, Vector, add, cross, dot, row, sub
+from lodmesh.geometry.groups import Groups, grouped
+from lodmesh.geometry.halfedges import NONE, following, pair, preceding
+from lodmesh.geometry.vectors import TINY, Vector, add, cross, dot, row, sub, wide
 from lodmesh.jit import inline, kernel, routine
 from lodmesh.surface.fit import Targets
-from lodmesh.surface.groups import Groups, grouped
 from lodmesh.surface.shell import (
     FATNESS,
-    NONE,
     SHARPEST,
     THINNEST,
     Shell,
-    after,
-    before,
     describe,
     gather_fan,
     is_seam,
-    join,
     start_of,
 )
 
 FEWEST_SAMPLES = 4
 
 
-def flip_edges(shell: Shell, targets: Targets, forgiven: float) -> Mask:
+def flip_edges(shell: Shell, targets: Targets, forgiven: float, barred: Mask) -> Mask:
     """One pass over projected samples, in which a face flips at most once; marks those that do.
 
     `forgiven` is the share of a pair's mean residual that moving the vertices will take out.
     """
     by_face = grouped(targets.homes, len(shell.facets))
-    scratch = np.zeros(len(shell.facets), bool), np.empty(len(shell.corners), np.int32)
+    scratch = barred.copy(), np.empty(len(shell.corners), np.int32)
     _flip_edges(shell, targets, by_face, scratch, np.empty((2, 5)), forgiven)
-    return scratch[0]
+    return scratch[0] & ~barred
 
 
 @routine
@@ -67,22 +64,22 @@ def _error(
 
 @inline
 def _bend(shell: Shell, edge: int, normal: Vector) -> float:
-    twin = shell.twins[edge]
+    twin = wide(shell.twins[edge])
     return 1.0 if twin == NONE else dot(normal, row(shell.facets, twin // 3))
 
 
 @routine
-def _can_flip(shell: Shell, edge: int, pair: Floats, fan: Ints) -> bool:
-    twin, left, right = shell.twins[edge], row(pair, 0), row(pair, 1)
+def _can_flip(shell: Shell, edge: int, trial: Floats, fan: Ints) -> bool:
+    twin, left, right = wide(shell.twins[edge]), row(trial, wide(0)), row(trial, wide(1))
     sharpest = min(
-        min(_bend(shell, before(edge), left), _bend(shell, after(twin), left)),
-        min(_bend(shell, after(edge), right), _bend(shell, before(twin), right)),
+        min(_bend(shell, preceding(edge), left), _bend(shell, following(twin), left)),
+        min(_bend(shell, following(edge), right), _bend(shell, preceding(twin), right)),
     )
     if sharpest < SHARPEST:
         return False
-    d = shell.corners[before(twin)]
-    for spoke in fan[: gather_fan(shell.twins, before(edge), fan)[0]]:
-        if shell.corners[after(spoke)] == d or shell.corners[before(spoke)] == d:
+    d = shell.corners[preceding(twin)]
+    for spoke in fan[: gather_fan(shell.twins, preceding(edge), fan)[0]]:
+        if shell.corners[following(spoke)] == d or shell.corners[preceding(spoke)] == d:
             return False
     return True
 
@@ -90,13 +87,16 @@ def _can_flip(shell: Shell, edge: int, pair: Floats, fan: Ints) -> bool:
 @routine
 def _flip(shell: Shell, edge: int) -> None:
     """Face (a, b, c) becomes (a, d, c), and (b, a, d) becomes (b, c, d)."""
-    twin = shell.twins[edge]
-    outer_ad, outer_bc = shell.twins[after(twin)], shell.twins[after(edge)]
+    twin = wide(shell.twins[edge])
+    outer_ad, outer_bc = wide(shell.twins[following(twin)]), wide(shell.twins[following(edge)])
     for column in (shell.corners, shell.wedges):
-        column[after(edge)], column[after(twin)] = column[before(twin)], column[before(edge)]
-    join(shell.twins, edge, outer_ad)
-    join(shell.twins, twin, outer_bc)
-    join(shell.twins, after(edge), after(twin))
+        column[following(edge)], column[following(twin)] = (
+            column[preceding(twin)],
+            column[preceding(edge)],
+        )
+    pair(shell.twins, edge, outer_ad)
+    pair(shell.twins, twin, outer_bc)
+    pair(shell.twins, following(edge), following(twin))
 
 
 @kernel
@@ -105,23 +105,26 @@ def _flip_edges(
     targets: Targets,
     by_face: Groups,
     scratch: tuple[Mask, Ints],
-    pair: Floats,
+    trial: Floats,
     forgiven: float,
 ) -> None:
     flipped, fan = scratch
     for edge in range(len(shell.corners)):
-        twin = shell.twins[edge]
+        twin = wide(shell.twins[edge])
         face, other = edge // 3, twin // 3
         if twin < edge or flipped[face] or flipped[other] or is_seam(shell, edge):
             continue
         a, b = start_of(shell, edge), start_of(shell, twin)
-        c, d = start_of(shell, before(edge)), start_of(shell, before(twin))
-        describe(pair, 0, a, d, c)
-        describe(pair, 1, b, c, d)
-        old, new = (row(shell.facets, face), row(shell.facets, other)), (row(pair, 0), row(pair, 1))
+        c, d = start_of(shell, preceding(edge)), start_of(shell, preceding(twin))
+        describe(trial, wide(0), a, d, c)
+        describe(trial, wide(1), b, c, d)
+        old, new = (
+            (row(shell.facets, face), row(shell.facets, other)),
+            (row(trial, wide(0)), row(trial, wide(1))),
+        )
         if dot(new[0], new[1]) < min(0.0, dot(old[0], old[1])) or dot(new[0], new[1]) < SHARPEST:
             continue
-        if min(pair[0, FATNESS], pair[1, FATNESS]) < THINNEST:
+        if min(trial[0, FATNESS], trial[1, FATNESS]) < THINNEST:
             continue
         starts, members = by_face
         samples = (
@@ -132,7 +135,7 @@ def _flip_edges(
             continue
         error = _error(targets, samples, (a, b), old, forgiven)
         if _error(targets, samples, (d, c), new, forgiven) < error and _can_flip(
-            shell, edge, pair, fan
+            shell, edge, trial, fan
         ):
             _flip(shell, edge)
             describe(shell.facets, face, a, d, c)

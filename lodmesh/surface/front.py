@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lodmesh.arrays import Floats, Ints, Longs, Mask
+from lodmesh.geometry.halfedges import NONE, following, pair, preceding
 from lodmesh.geometry.vectors import (
     Vector,
     cross,
@@ -28,7 +29,6 @@ from lodmesh.geometry.vectors import (
     wide,
 )
 from lodmesh.jit import inline, kernel, routine
-from lodmesh.surface.shell import NONE, after, before, join
 from lodmesh.surface.voronoi import Cells, beside, votes
 
 # For each tier: the votes that a triangle needs, and the cosine of its sharpest bend.
@@ -44,45 +44,53 @@ class Front(NamedTuple):
     points: Floats
     corners: Ints
     twins: Ints
-    following: Ints  # for an open half-edge, its neighbours along the front
-    preceding: Ints
+    ahead: Ints  # for an open half-edge, its neighbours along the front
+    behind: Ints
     spokes: Ints  # for each vertex, the newest half-edge that leaves it
     older: Ints  # for each half-edge, the one before it in that list
     normals: Floats  # for each face
     sure: Mask
     size: Longs  # the number of half-edges
+    barred: Mask  # the vertices at which no two loops may be joined
+    joined: Mask  # those at which two were
+
+    @property
+    def faces(self) -> Ints:
+        return self.corners[: self.size[0]].reshape(-1, 3)
 
 
-def grow_front(cells: Cells) -> Front:
+def grow_front(cells: Cells, barred: Mask) -> Front:
     count = len(cells.points)
     faces = 3 * count  # two a vertex, and room for handles and filled holes
-    corners, twins, following, preceding, older = np.full((5, 3 * faces), NONE, np.int32)
+    corners, twins, ahead, behind, older = np.full((5, 3 * faces), NONE, np.int32)
     front = Front(
         cells.points,
         corners,
         twins,
-        following,
-        preceding,
+        ahead,
+        behind,
         np.full(count, NONE, np.int32),
         older,
         np.empty((faces, 3)),
         np.zeros(faces, bool),
         np.zeros(1, np.int64),
+        barred,
+        np.zeros(count, bool),
     )
     _grow(cells, front, np.empty((len(TIERS), 3 * faces), np.int32), np.zeros((len(TIERS), 2), int))
     return front
 
 
 @inline
-def _link(front: Front, edge: int, following: int) -> None:
-    front.following[edge], front.preceding[following] = following, edge
+def _link(front: Front, edge: int, ahead: int) -> None:
+    front.ahead[edge], front.behind[ahead] = ahead, edge
 
 
 @routine
 def has_edge(front: Front, a: int, b: int) -> bool:
-    spoke = front.spokes[a]
+    spoke = wide(front.spokes[a])
     while spoke != NONE:
-        if front.corners[after(spoke)] == b or front.corners[before(spoke)] == b:
+        if front.corners[following(spoke)] == b or front.corners[preceding(spoke)] == b:
             return True
         spoke = front.older[spoke]
     return False
@@ -106,7 +114,7 @@ def _add_face(front: Front, a: int, b: int, c: int) -> int:
     for corner, vertex in enumerate((a, b, c)):
         front.corners[first + corner] = vertex
         front.older[first + corner], front.spokes[vertex] = front.spokes[vertex], first + corner
-        _link(front, first + corner, after(first + corner))
+        _link(front, first + corner, following(first + corner))
     normal = normal_of(row(front.points, a), row(front.points, b), row(front.points, c))
     put(front.normals, first // 3, unit(normal))
     return int(first)
@@ -115,9 +123,9 @@ def _add_face(front: Front, a: int, b: int, c: int) -> int:
 @inline
 def stretch(front: Front, edge: int) -> tuple[int, int, int, int]:
     """The vertices x, a, b and y."""
-    corners, following = front.corners, front.following[edge]
-    x, y = corners[front.preceding[edge]], corners[after(following)]
-    return wide(x), wide(corners[edge]), wide(corners[following]), wide(y)
+    corners, ahead = front.corners, wide(front.ahead[edge])
+    x, y = corners[front.behind[edge]], corners[following(ahead)]
+    return wide(x), wide(corners[edge]), wide(corners[ahead]), wide(y)
 
 
 @routine
@@ -127,7 +135,7 @@ def can_attach(front: Front, edge: int, c: int) -> bool:
     if front.size[0] == len(front.corners) or c in (a, b):
         return False
     if c == x and c == y:
-        return bool(front.following[front.following[edge]] == front.preceding[edge])
+        return bool(front.ahead[front.ahead[edge]] == front.behind[edge])
     if (c != x and has_edge(front, a, c)) or (c != y and has_edge(front, b, c)):
         return False
     return c in (x, y) or front.spokes[c] == NONE or _only_opening(front, c) != NONE
@@ -137,22 +145,23 @@ def can_attach(front: Front, edge: int, c: int) -> bool:
 def attach(front: Front, edge: int, c: int) -> int:
     """Add the face (b, a, c); returns its first half-edge."""
     x, a, b, y = stretch(front, edge)
-    last, following, opening = front.preceding[edge], front.following[edge], _only_opening(front, c)
+    last, ahead = wide(front.behind[edge]), wide(front.ahead[edge])
+    opening = _only_opening(front, c)
     first = _add_face(front, b, a, c)
     to_c, from_c = first + 1, first + 2
-    join(front.twins, edge, first)
+    pair(front.twins, edge, first)
     if c == x:
-        join(front.twins, to_c, last)
-        _link(front, front.preceding[last], from_c)
+        pair(front.twins, to_c, last)
+        _link(front, wide(front.behind[last]), from_c)
     else:
         _link(front, last, to_c)
     if c == y:
-        join(front.twins, from_c, following)
-        _link(front, to_c, front.following[following])
+        pair(front.twins, from_c, ahead)
+        _link(front, to_c, wide(front.ahead[ahead]))
     else:
-        _link(front, from_c, following)
+        _link(front, from_c, ahead)
     if c != x and c != y and opening != NONE:
-        _link(front, front.preceding[opening], from_c)
+        _link(front, wide(front.behind[opening]), from_c)
         _link(front, to_c, opening)
     return first
 
@@ -164,9 +173,9 @@ def bend_of(front: Front, edge: int, c: int) -> tuple[float, Vector]:
     normal = unit(normal_of(row(front.points, b), row(front.points, a), row(front.points, c)))
     bend = dot(normal, row(front.normals, edge // 3))
     if c == x:
-        bend = min(bend, dot(normal, row(front.normals, front.preceding[edge] // 3)))
+        bend = min(bend, dot(normal, row(front.normals, front.behind[edge] // 3)))
     if c == y:
-        bend = min(bend, dot(normal, row(front.normals, front.following[edge] // 3)))
+        bend = min(bend, dot(normal, row(front.normals, front.ahead[edge] // 3)))
     return bend, normal
 
 
@@ -187,7 +196,7 @@ def _shorter_loop(front: Front, edge: int, other: int) -> int:
     """The length of the shorter of the two half-edges' loops; 0 if they are on the same one."""
     first, second = edge, other
     for length in range(1, LONGEST_WALK):
-        first, second = front.following[first], front.following[second]
+        first, second = front.ahead[first], front.ahead[second]
         if first == other or second == edge:
             return 0
         if first == edge or second == other:
@@ -201,19 +210,20 @@ def _fits(front: Front, edge: int, c: int, normal: Vector, tier: int) -> bool:
     x, a, b, y = stretch(front, edge)
     if tier and c != x and not _in_gap(front, edge, c, normal):
         return False
-    if tier and c != y and not _in_gap(front, wide(front.following[edge]), c, normal):
+    if tier and c != y and not _in_gap(front, wide(front.ahead[edge]), c, normal):
         return False
     if c in (x, y) or front.spokes[c] == NONE:
         return True
     opening = _only_opening(front, c)
     girth = _shorter_loop(front, edge, opening)
-    if girth and (
-        tier < SURE_JOIN or girth <= (TINY_HANDLE if tier == SURE_JOIN else SMALL_HANDLE)
-    ):
+    shortest = TINY_HANDLE if tier == SURE_JOIN else SMALL_HANDLE
+    if girth and (tier < SURE_JOIN or girth <= shortest or front.barred[c]):
         return False
     facing = dot(normal, row(front.normals, opening // 3))
-    facing += dot(normal, row(front.normals, front.preceding[opening] // 3))
-    return facing > 0 and _in_gap(front, opening, a, normal) and _in_gap(front, opening, b, normal)
+    facing += dot(normal, row(front.normals, front.behind[opening] // 3))
+    fits = facing > 0 and _in_gap(front, opening, a, normal) and _in_gap(front, opening, b, normal)
+    front.joined[c] |= fits and girth > 0
+    return fits
 
 
 @routine
@@ -233,7 +243,7 @@ def _best_apex(cells: Cells, front: Front, edge: int, tier: int) -> int:
     _, a, b, _ = stretch(front, edge)
     best, flattest = NONE, TIERS[tier][1]
     for c in beside(cells, a, b) + beside(cells, b, a):
-        if c in (NONE, best, wide(front.corners[before(edge)])):
+        if c in (NONE, best, wide(front.corners[preceding(edge)])):
             continue
         bend, normal = bend_of(front, edge, c)
         if (

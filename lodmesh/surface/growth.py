@@ -7,21 +7,22 @@ import numpy as np
 
 from lodmesh.arrays import Floats
 from lodmesh.errors import InputError
+from lodmesh.geometry.halfedges import NONE
 from lodmesh.goal import Errors, Goal
 from lodmesh.mesh import Mesh
 from lodmesh.options import Growth, Options
 from lodmesh.samples import Samples
 from lodmesh.surface.descent import FEWEST_TARGETS, NO_FITTING, SCHEDULES, Descent, Schedule
-from lodmesh.surface.history import History
 from lodmesh.surface.refine import with_samples
-from lodmesh.surface.scan import folded_faces
-from lodmesh.surface.shell import LOCKED, NONE
+from lodmesh.surface.shell import LOCKED
 from lodmesh.surface.source import Scan, Source, mesh_source
-from lodmesh.surface.tree import nearest_faces
+from lodmesh.surface.tree import FaceFinder, nearest_faces
 
 # A scan's fine mesh: enough centres to show its topology, and to choose the goal's vertices from.
 FEWEST_CENTRES, CENTRES_PER_VERTEX = 36_000, 2.5
 MOST_REFINEMENTS = 40
+MOST_FENCES, MARGIN = 6, 0.95
+WANDER = 2  # how far a level may get from the finest mesh under an RMS goal, in maximum errors
 SMALLEST_STEP = 0.98  # of the vertex count, in the search for the level that just meets a goal
 
 
@@ -48,15 +49,13 @@ def grow(samples: Samples, goal: Goal, options: Options) -> Growth:
     source = descent.source
     if samples.faces is None:
         source.notes += _scan_notes(descent, goal, noise)
-    descent.history = history = History(source, descent.shell)
-    descent.finish()
     gauge = source.gauge
 
     def measure(mesh: Mesh) -> Errors:
-        return gauge.summary(gauge.distances(mesh.vertices - origin, mesh.faces))
+        return gauge.errors_of(mesh.vertices - origin, mesh.faces)
 
     return Growth(
-        history.record(descent.shell, origin),
+        descent.finish(origin),
         measure,
         noise=noise,
         notes=tuple(source.notes),
@@ -74,20 +73,19 @@ def _local_frame(points: Floats) -> tuple[Floats, float]:
 
 
 def _scan_notes(descent: Descent, goal: Goal, noise: float) -> list[str]:
-    notes = []
-    if folds := np.count_nonzero(folded_faces(descent.shell)):
-        notes.append(f"{folds:,} faces stay folded: removing them would open a closed surface.")
     if goal.room(descent.size, len(descent.shell.facets)) < 1:
-        return notes
+        return []
     if not goal.has_tolerance:
-        notes.append(f"The samples support {descent.size:,} vertices, fewer than the budget.")
-    elif not _meets(descent, goal, noise):
-        beyond = np.count_nonzero(descent.distances() + noise / 2 > _limit(goal, noise))
-        notes.append(
-            f"{beyond:,} samples lie beyond the tolerance, in noise or clutter that the mesh"
-            " cannot reach without folding over."
-        )
-    return notes
+        return [f"The samples support {descent.size:,} vertices, fewer than the budget."]
+    shell, gauge, meshed = descent.shell, descent.source.gauge, descent.source.pool.points
+    away = nearest_faces(shell.points, shell.faces, gauge.points)[1] + noise / 2
+    if goal.tolerates(gauge.summary(away), noise):
+        return []
+    beyond, strays = np.count_nonzero(away > _limit(goal, noise)), len(away) - len(meshed)
+    cause = "the mesh cannot reach them without folding over"
+    if strays:
+        cause = f"{strays:,} strays are counted (--keep-outliers), and strays are never meshed"
+    return [f"{beyond:,} samples lie beyond the tolerance: {cause}."]
 
 
 def _limit(goal: Goal, noise: float) -> float:
@@ -114,9 +112,14 @@ def _target_count(faces: int, goal: Goal, schedule: Schedule) -> int:
 
 
 def _meets(descent: Descent, goal: Goal, noise: float) -> bool:
+    """Whether the errors are within the tolerance, and the mesh stays with the samples."""
     # Half the noise is left for the way back from the local frame.
-    distances = descent.distances() + noise / 2
-    return goal.tolerates(descent.source.gauge.summary(distances), noise)
+    errors, shell = Errors(*np.add(descent.errors(), noise / 2)), descent.shell
+    if not goal.tolerates(errors, noise):
+        return False
+    allowed = goal.max_error if goal.rms_error is None else WANDER * errors.max
+    overshoot = descent.tether.overshoots(shell.points, shell.faces).max()
+    return bool(overshoot <= max(allowed or 0.0, _limit(goal, noise)))
 
 
 def _start(source: Source, schedule: Schedule, options: Options) -> Descent:
@@ -131,28 +134,49 @@ def _fitted(source: Source, goal: Goal, options: Options, noise: float, exact: b
     schedule = SCHEDULES[options.effort]
     descent = _start(source, schedule, options)
     size = descent.size
-    descent.reach(goal)
-    if descent.size < size or not (exact or goal.has_tolerance):
-        descent.sweep(schedule.sweeps, polish=True)
+    descent.reach(goal, schedule.sweeps)
     if not goal.has_tolerance:
+        if descent.size == size and not exact:
+            descent.polish(schedule.sweeps)
         return descent
-    if not _meets(descent, goal, noise):
-        if goal.max_error is not None and descent.size == size:
-            descent.collapse_within(max(goal.max_error - noise, noise / 2))
+    if descent.size < size and not _meets(descent, goal, noise):
         return descent
     step = 0.5
     while step < SMALLEST_STEP:
         trial = descent.fork()
-        trial.reach(Goal(vertices=max(int(step * descent.size), 1)))
-        trial.sweep((schedule.sweeps + 1) // 2, polish=True)
+        trial.reach(Goal(vertices=max(int(step * descent.size), 1)), (schedule.sweeps + 1) // 2)
         if trial.size < descent.size and _meets(trial, goal, noise):
             descent = trial
         elif goal.rms_error is None:
             break
         else:
             step = math.sqrt(step)
-    if goal.max_error is not None and descent.distances().max() <= max(goal.max_error, noise / 2):
-        descent.collapse_within(max(goal.max_error - noise, noise / 2))
+    if goal.max_error is None:
+        return descent
+    if goal.rms_error is not None and descent.errors().max > max(goal.max_error, noise / 2):
+        return descent
+    return _fenced(descent, max(goal.max_error - noise, noise / 2))
+
+
+def _fenced(descent: Descent, limit: float) -> Descent:
+    """After every collapse that keeps within `limit`.
+
+    A mesh's error can peak between the points that fence the collapses in. Then those peaks join
+    the fence, and it is drawn tighter.
+    """
+    gauge = descent.source.gauge
+    points, share = gauge.points, 1.0 if gauge.surface is None else MARGIN
+    for _ in range(MOST_FENCES):
+        trial = descent.fork()
+        trial.collapse_within(points, share * limit)
+        if gauge.surface is None:
+            return trial
+        finder = FaceFinder(trial.shell.points, trial.shell.faces)
+        peaks, heights = gauge.peaks(finder, finder.nearest(gauge.points)[1])
+        if heights.max(initial=0) <= limit:
+            return trial
+        points = np.r_[points, peaks[heights > share * limit]]
+        share *= MARGIN * limit / heights.max()
     return descent
 
 
@@ -161,6 +185,8 @@ def _fine_enough(scan: Scan, goal: Goal, noise: float) -> Source:
     budget = _budget(goal)
     wanted = CENTRES_PER_VERTEX * (len(scan.samples) / 20 if math.isinf(budget) else budget)
     source = scan.spread(int(max(wanted, FEWEST_CENTRES)))
+    first, spacings = source.welded.shell, source.spacings
+    assert spacings is not None
     for _ in range(MOST_REFINEMENTS if goal.has_tolerance else 0):
         shell = source.welded.shell
         homes, distances = nearest_faces(shell.points, shell.faces, source.pool.points)
@@ -173,7 +199,13 @@ def _fine_enough(scan: Scan, goal: Goal, noise: float) -> Source:
         welded = with_samples(shell, source.pool.points[far], homes[far].astype(np.int64))
         if len(welded.shell.points) == len(shell.points):
             break
-        source = replace(source, welded=welded, traits=scan.traits(welded))
+        nearest = nearest_faces(first.points, first.faces, welded.shell.points)[0]
+        source = replace(
+            source,
+            welded=welded,
+            traits=scan.traits(welded),
+            spacings=spacings[first.faces[nearest, 0]],
+        )
     return source
 
 

@@ -27,7 +27,7 @@ class History:
     def __init__(self, source: Source, finest: Shell) -> None:
         self._source = source
         self._vertex_slots, self._face_slots = finest.vertex_slots, finest.face_slots
-        self._undos: list[_Undo] = []
+        self._undos: tuple[_Undo, ...] = ()  # replaced, never changed, so a copy can go its own way
 
     def add_collapses(self, before: Shell, log: Collapses) -> None:
         steps = log.steps[::-1].astype(np.int64)
@@ -42,15 +42,17 @@ class History:
         )
         changes = log.changes[::-1].copy()
         vertices = self._vertices(before, steps[:, :2].ravel())
-        self._undos.append(_Undo(*vertices, changes[:, 0], changes[:, 1:], marks))
+        self._undos += (_Undo(*vertices, changes[:, 0], changes[:, 1:], marks),)
 
-    def add_sweep(self, before: Shell, after: Shell) -> None:
-        """A sweep's undo has no mark: it is one step with the split that follows it."""
+    def add_sweep(self, before: Shell, after: Shell, hidden: bool = False) -> None:
+        """The level of this size is `after`; if the sweep is `hidden`, it stays `before`."""
         moved = np.flatnonzero((before.points != after.points).any(axis=1))
         wedges = before.wedges.reshape(-1, 3)
         flipped = (wedges != after.wedges.reshape(-1, 3)).any(axis=1)
         faces = before.face_slots[flipped], wedges[flipped]
-        self._undos.append(_Undo(*self._vertices(before, moved), *faces, np.empty((0, 4), int)))
+        mark = len(before.points), len(before.facets), len(moved), len(faces[0])
+        marks = np.array([mark])[: int(hidden)]
+        self._undos += (_Undo(*self._vertices(before, moved), *faces, marks),)
 
     def record(self, coarsest: Shell, origin: Floats) -> Record:
         counts = len(coarsest.points), len(coarsest.facets)

@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from lodmesh.arrays import Floats, Ints
+from lodmesh.geometry.halfedges import NONE
 from lodmesh.geometry.vectors import (
     TINY,
     ZERO,
@@ -20,12 +21,13 @@ from lodmesh.geometry.vectors import (
 )
 from lodmesh.jit import kernel, routine
 from lodmesh.surface.front import Front, attach, bend_of, can_attach, stretch
-from lodmesh.surface.shell import NONE, SHARPEST
+from lodmesh.surface.shell import SHARPEST
 
 # A loop is a sampling gap if its area over its perimeter is below this many reaches.
 GAP_WIDTH = 0.9
 # A loop is the outline of a sheet, not a hole, if the faces along it point the way it winds.
-OUTLINE_FACING, FLAT_OUTLINE_FACING = 0.3, 0.95
+# The second limit holds when all holes are filled: a lid on a flatter piece would fold over.
+OUTLINE_FACING, FLAT_OUTLINE_FACING = 0.3, 0.6
 SMOOTH_NOTCH = 0.5  # the cosine of the sharpest bend of a face that fills a notch in a border
 
 
@@ -34,7 +36,7 @@ def _should_close(front: Front, reaches: Floats, loop: Ints, fill_all: bool) -> 
     origin = row(front.points, front.corners[loop[0]])
     area, facing, perimeter, allowance = ZERO, ZERO, TINY, 0.0
     for edge in loop:
-        _, a, b, _ = stretch(front, edge)
+        _, a, b, _ = stretch(front, wide(edge))
         length = math.sqrt(squared_distance(row(front.points, a), row(front.points, b)))
         area = add(area, normal_of(origin, row(front.points, a), row(front.points, b)))
         facing = along(facing, row(front.normals, edge // 3), length)
@@ -88,7 +90,7 @@ def _clip_ears(
         if front.twins[new] == NONE:
             loop[size] = new
             size += 1
-            for changed in (new, wide(front.preceding[new])):
+            for changed in (new, wide(front.behind[new])):
                 costs[changed] = _ear_cost(front, reaches, changed, closing)
     return size
 
@@ -101,8 +103,8 @@ def close_holes(front: Front, reaches: Floats, fill_all: bool) -> None:
         if front.twins[first] != NONE or not math.isnan(costs[first]):
             continue
         size, loop[0] = wide(1), first
-        while front.following[loop[size - 1]] != first:
-            loop[size] = front.following[loop[size - 1]]
+        while front.ahead[loop[size - 1]] != first:
+            loop[size] = front.ahead[loop[size - 1]]
             size += 1
         closing = _should_close(front, reaches, loop[:size], fill_all)
         size = _clip_ears(front, reaches, loop, size, costs, closing)

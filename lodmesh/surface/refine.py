@@ -3,8 +3,9 @@
 import numpy as np
 
 from lodmesh.arrays import Floats, Longs
-from lodmesh.surface.scan import FOLDED, folded_edges, unit_rows
-from lodmesh.surface.shell import NONE, Shell
+from lodmesh.geometry.halfedges import NONE
+from lodmesh.surface.shell import Shell, unit_rows
+from lodmesh.surface.untangle import FOLDED, folded_edges
 from lodmesh.surface.weld import Welded, manifold
 
 

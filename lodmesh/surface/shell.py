@@ -1,7 +1,6 @@
 """The oriented manifold that is simplified, and the guard on moving its vertices.
 
-Half-edge h = 3 f + i leaves corner i of face f. Its twin runs the other way in the next face, and
-is NONE on a border.
+Its half-edges are numbered as in `geometry.halfedges`.
 """
 
 import math
@@ -9,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lodmesh.arrays import Bytes, Floats, Ints, Longs, Mask
+from lodmesh.arrays import Array, Bytes, Floats, Ints, Longs, Mask
+from lodmesh.geometry.halfedges import NONE, following, preceding
 from lodmesh.geometry.vectors import (
     TINY,
     Vector,
@@ -22,8 +22,6 @@ from lodmesh.geometry.vectors import (
     wide,
 )
 from lodmesh.jit import inline, kernel, routine
-
-NONE = -1
 
 # Of the two ends of a collapsing edge, the more tightly held stays where it is.
 FREE = 0
@@ -71,14 +69,42 @@ def copied(shell: Shell) -> Shell:
     return Shell(*(array.copy() for array in shell))  # type: ignore[arg-type]
 
 
+def unit_rows(vectors: Floats) -> Floats:
+    return np.asarray(vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + TINY))
+
+
+def sums_by(keys: Array, vectors: Floats, count: int) -> Floats:
+    """For each key below `count`, the sum of its vectors."""
+    return np.stack([np.bincount(keys, axis, count) for axis in vectors.T], axis=1, dtype=float)
+
+
 def ends_of(shell: Shell, edges: Longs) -> Ints:
     return shell.faces[edges // 3, (edges + 1) % 3]
 
 
 def vertex_normals(shell: Shell) -> Floats:
     areas = (shell.facets[:, :3] * shell.facets[:, AREA, None]).repeat(3, axis=0)
-    sums = np.column_stack([np.bincount(shell.corners, axis) for axis in areas.T])
-    return np.asarray(sums / (np.linalg.norm(sums, axis=1, keepdims=True) + TINY))
+    return unit_rows(sums_by(shell.corners, areas, len(shell.points)))
+
+
+def touching(shell: Shell, faces: Mask) -> Mask:
+    """The faces that share a vertex with one of `faces`."""
+    marked = np.zeros(len(shell.points), bool)
+    marked[shell.faces[faces]] = True
+    return faces_at(shell, marked)
+
+
+def faces_at(shell: Shell, vertices: Mask) -> Mask:
+    a, b, c = vertices.take(shell.faces.T)
+    return np.asarray(a | b | c)
+
+
+def towards_neighbours(shell: Shell, corners: Longs) -> Floats:
+    """For each vertex, the way to the middle of its faces among those of `corners`."""
+    hubs, count = shell.corners[corners], len(shell.points)
+    ways = shell.points[shell.faces[corners // 3]].mean(axis=1) - shell.points[hubs]
+    sizes = np.maximum(np.bincount(hubs, minlength=count), 1)
+    return np.asarray(sums_by(hubs, ways, count) / sizes[:, None])
 
 
 def compacted(shell: Shell, kept_vertices: Mask) -> tuple[Shell, Ints]:
@@ -112,26 +138,8 @@ def _renumber(corners: Ints, twins: Ints, new_vertices: Ints, new_faces: Ints) -
 
 
 @inline
-def after(edge: int) -> int:
-    return edge - 2 if edge % 3 == 2 else edge + 1
-
-
-@inline
-def before(edge: int) -> int:
-    return edge + 2 if edge % 3 == 0 else edge - 1
-
-
-@inline
 def start_of(shell: Shell, edge: int) -> Vector:
     return row(shell.points, shell.corners[edge])
-
-
-@inline
-def join(twins: Ints, edge: int, other: int) -> None:
-    if edge != NONE:
-        twins[edge] = other
-    if other != NONE:
-        twins[other] = edge
 
 
 @inline
@@ -139,7 +147,9 @@ def is_seam(shell: Shell, edge: int) -> bool:
     """Whether the edge is a border, or its two sides differ in texture coordinates or part."""
     twin, wedges = shell.twins[edge], shell.wedges
     return bool(
-        twin == NONE or wedges[edge] != wedges[after(twin)] or wedges[after(edge)] != wedges[twin]
+        twin == NONE
+        or wedges[edge] != wedges[following(twin)]
+        or wedges[following(edge)] != wedges[twin]
     )
 
 
@@ -150,12 +160,12 @@ def gather_fan(twins: Ints, edge: int, fan: Ints) -> tuple[int, bool]:
     while spoke != NONE:
         fan[count] = spoke
         count += 1
-        spoke = twins[before(spoke)]
+        spoke = twins[preceding(spoke)]
         if spoke == edge:
             return count, True
     spoke = edge
     while twins[spoke] != NONE:
-        spoke = fan[count] = after(twins[spoke])
+        spoke = fan[count] = following(twins[spoke])
         count += 1
     return count, False
 
@@ -193,7 +203,13 @@ def try_placing(shell: Shell, trial: Floats, fan: Ints, position: Vector, sharpe
         edge = fan[reached]
         reached += 1
         face, fatness = edge // 3, shell.facets[edge // 3, FATNESS]
-        describe(trial, face, position, start_of(shell, after(edge)), start_of(shell, before(edge)))
+        describe(
+            trial,
+            face,
+            position,
+            start_of(shell, following(edge)),
+            start_of(shell, preceding(edge)),
+        )
         sound = trial[face, FATNESS] >= min(THINNEST, max(0.9 * fatness, min(fatness, 1e-5)))
         turns |= dot(row(trial, face), row(shell.facets, face)) < FURTHEST_TURN and fatness > 1e-9
     least = max(sharpest + 0.1, UNTANGLED) if turns else min(sharpest - 1e-12, SHARPEST)
@@ -209,7 +225,7 @@ def sharpest_bend(shell: Shell, facets: Floats, fan: Ints) -> float:
     """The lowest cosine across the edges of the fan's faces."""
     least = 1.0
     for spoke in fan:
-        for edge in (wide(spoke), after(wide(spoke))):  # the third is the next face's first
+        for edge in (wide(spoke), following(wide(spoke))):  # the third is the next face's first
             if shell.twins[edge] != NONE:
                 bend = dot(row(facets, spoke // 3), row(facets, shell.twins[edge] // 3))
                 least = min(least, bend)

@@ -3,7 +3,8 @@
 import numpy as np
 
 from lodmesh.arrays import Floats, Ints, Longs, Mask
-from lodmesh.surface.shell import AREA, NONE, Shell, ends_of
+from lodmesh.geometry.halfedges import NONE
+from lodmesh.surface.shell import AREA, Shell, ends_of
 from lodmesh.surface.tree import nearest_faces
 
 VOTERS = 15  # the corners of a piece that say whether it lies in another

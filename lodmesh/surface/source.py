@@ -12,7 +12,7 @@ from lodmesh.samples import Samples
 from lodmesh.surface import scan
 from lodmesh.surface.centres import Planes, planes_at, spread_centres
 from lodmesh.surface.measure import Gauge, mesh_gauge, spread_over
-from lodmesh.surface.shell import AREA, vertex_normals
+from lodmesh.surface.shell import AREA, unit_rows, vertex_normals
 from lodmesh.surface.tree import nearest_points, point_tree
 from lodmesh.surface.weld import Welded, distinct, weld
 
@@ -38,6 +38,7 @@ class Source:
     pool: Pool
     traits: dict[str, Array]  # "colors" and "normals" of the shell's vertices
     strays: Mask | None = None  # over the given samples
+    spacings: Floats | None = None  # of a scan, at the shell's vertices
     notes: list[str] = field(default_factory=list)
 
 
@@ -50,7 +51,7 @@ def mesh_source(samples: Samples, points: Floats, target_count: int) -> Source:
     shell = welded.shell
     if not shell.facets[:, AREA].any():
         raise InputError("the mesh has no area: the corners of every triangle are collinear")
-    targets, homes = spread_over(shell.points, shell.faces, target_count)
+    targets, homes, _ = spread_over(shell.points, shell.faces, target_count)
     source = Source(
         welded, mesh_gauge(shell.points, shell.faces), Pool(targets, np.ones(len(homes)), homes), {}
     )
@@ -63,7 +64,7 @@ def mesh_source(samples: Samples, points: Floats, target_count: int) -> Source:
     if samples.colors is not None:
         source.traits["colors"] = samples.colors[welded.sources]
     if samples.normals is not None:
-        normals, (firsts, labels) = scan.unit_rows(samples.normals), distinct(points)
+        normals, (firsts, labels) = unit_rows(samples.normals), distinct(points)
         if (np.einsum("ij,ij->i", normals, normals[firsts[labels]]) > SMOOTH_NORMALS).all():
             source.traits["normals"] = normals[welded.sources]
         else:
@@ -104,11 +105,12 @@ class Scan:
         if samples.crs or abs(samples.points[0, :2]).max() > MAP_COORDINATE:
             guide = np.broadcast_to([0.0, 0.0, 1.0], centres.shape)
         if samples.normals is not None:
-            guide = scan.unit_rows(samples.normals[self._nearest(centres)])
+            guide = unit_rows(samples.normals[self._nearest(centres)])
             agreement = abs(np.einsum("ij,ij->i", guide, planes.normals))
             if np.median(agreement) > TRUSTED_NORMALS and len(centres) > len(tree.items) / 2:
                 planes.normals[agreement > 0] = guide[agreement > 0]
-        welded, reaches = scan.reconstruct(centres, planes, self.fill_holes, guide)
+        shell, reaches = scan.reconstruct(centres, planes, self.fill_holes, guide)
+        welded = Welded(shell, shell.vertex_slots, shell.vertex_slots, None, None)
         homes, far = scan.locate(welded.shell, reaches, tree.items)
         weights = None if samples.weights is None else samples.weights[tree.order]
         gauge = everything = Gauge(tree.items, weights)
@@ -126,7 +128,12 @@ class Scan:
         )
         measured = everything if self.keep_strays else gauge
         return Source(
-            welded, measured, Pool(gauge.points, shares, homes), self.traits(welded), strays
+            welded,
+            measured,
+            Pool(gauge.points, shares, homes),
+            self.traits(welded),
+            strays,
+            reaches / 2,
         )
 
     def _nearest(self, positions: Floats) -> Ints:
@@ -142,7 +149,7 @@ class Scan:
         if samples.colors is not None:
             traits["colors"] = samples.colors[nearest]
         if samples.normals is not None:
-            given, own = scan.unit_rows(samples.normals[nearest]), vertex_normals(welded.shell)
+            given, own = unit_rows(samples.normals[nearest]), vertex_normals(welded.shell)
             side = np.sign(np.einsum("ij,ij->i", given, own))[:, None]
             traits["normals"] = np.where(side == 0, own, side * given)
         return traits

@@ -42,9 +42,16 @@ def point_tree(points: Floats) -> Tree:
     return Tree(items, order, nodes, _boxes(items, nodes, 1))
 
 
-def in_chunks(work: Callable[[slice], object], count: int) -> None:
+def face_tree(vertices: Floats, faces: Ints) -> Tree:
+    a, b, c = vertices.take(faces.T, axis=0)
+    order, nodes = _split(a + b + c, TRIANGLES_PER_LEAF)
+    items = vertices.take(faces.take(order, axis=0).ravel(), axis=0)
+    return Tree(items, order, nodes, _boxes(items, nodes, 3))
+
+
+def in_chunks(work: Callable[[slice], object], count: int, size: int = CHUNK) -> None:
     """Run `work` on slices that cover range(count), side by side."""
-    threads.run_all(work, (slice(start, start + CHUNK) for start in range(0, count, CHUNK)))
+    threads.run_all(work, (slice(start, start + size) for start in range(0, count, size)))
 
 
 def nearest_points(tree: Tree, queries: Floats, count: int) -> tuple[Ints, Floats]:
@@ -57,18 +64,38 @@ def nearest_points(tree: Tree, queries: Floats, count: int) -> tuple[Ints, Float
     return found, squares
 
 
+class FaceFinder:
+    def __init__(self, vertices: Floats, faces: Ints) -> None:
+        self._tree, self._walls = face_tree(vertices, faces), np.empty((4 * len(faces), 3))
+        _fill_walls(self._tree.items, self._walls)
+
+    def nearest(self, queries: Floats) -> tuple[Ints, Floats]:
+        """The nearest face and the distance to it. Fastest if each query is near the last."""
+        tree, walls = self._tree, self._walls
+        found, away = np.empty(len(queries), np.int32), np.empty(len(queries))
+        in_chunks(
+            lambda part: _nearest_faces(tree, walls, queries[part], found[part], away[part]),
+            len(away),
+        )
+        return found, away
+
+
 def nearest_faces(vertices: Floats, faces: Ints, queries: Floats) -> tuple[Ints, Floats]:
-    """The nearest face and the distance to it. Fastest if each query is near the last."""
-    a, b, c = vertices.take(faces.T, axis=0)
-    order, nodes = _split(a + b + c, TRIANGLES_PER_LEAF)
-    items = vertices.take(faces.take(order, axis=0).ravel(), axis=0)
-    tree, walls = Tree(items, order, nodes, _boxes(items, nodes, 3)), np.empty((4 * len(faces), 3))
-    _fill_walls(items, walls)
-    found, away = np.empty(len(queries), np.int32), np.empty(len(queries))
-    in_chunks(
-        lambda part: _nearest_faces(tree, walls, queries[part], found[part], away[part]), len(away)
-    )
-    return found, away
+    return FaceFinder(vertices, faces).nearest(queries)
+
+
+def _split(points: Floats, leaf_size: int) -> tuple[Ints, Ints]:
+    """Sorts `points` into tree order."""
+    order = np.arange(len(points), dtype=np.int32)
+    nodes = np.zeros((2 * len(points) + 1, 3), np.int32)
+    nodes[0, 1] = len(points)
+    return order, nodes[: _split_nodes(points, order, nodes, leaf_size)]
+
+
+def _boxes(items: Floats, nodes: Ints, rows_per_item: int) -> Floats:
+    boxes = np.empty((2 * len(nodes), 3))
+    _fill_boxes(items, nodes, rows_per_item, boxes)
+    return boxes
 
 
 @inline
@@ -100,15 +127,10 @@ def _partition(points: Floats, order: Ints, start: int, stop: int) -> int:
 
 
 @kernel
-def _split(points: Floats, leaf_size: int) -> tuple[Ints, Ints]:
-    """Sorts `points` into tree order."""
-    order, nodes = np.empty(len(points), np.int32), np.zeros((2 * len(points) + 1, 3), np.int32)
-    for index in range(len(points)):
-        order[index] = index
-    nodes[0, 1] = len(points)
+def _split_nodes(points: Floats, order: Ints, nodes: Ints, leaf_size: int) -> int:
     node, count = 0, 1
     while node < count:
-        start, stop = nodes[node, 0], nodes[node, 1]
+        start, stop = wide(nodes[node, 0]), wide(nodes[node, 1])
         if stop - start > leaf_size:
             middle = _partition(points, order, start, stop)
             nodes[node, 2] = count
@@ -116,12 +138,11 @@ def _split(points: Floats, leaf_size: int) -> tuple[Ints, Ints]:
             nodes[count + 1, 0], nodes[count + 1, 1] = middle, stop
             count += 2
         node += 1
-    return order, nodes[:count]
+    return count
 
 
 @kernel
-def _boxes(items: Floats, nodes: Ints, rows_per_item: int) -> Floats:
-    boxes = np.empty((2 * len(nodes), 3))
+def _fill_boxes(items: Floats, nodes: Ints, rows_per_item: int, boxes: Floats) -> None:
     for node in range(len(nodes) - 1, -1, -1):
         start, stop, child = nodes[node, 0], nodes[node, 1], nodes[node, 2]
         if child:
@@ -130,7 +151,6 @@ def _boxes(items: Floats, nodes: Ints, rows_per_item: int) -> Floats:
             low, high = _bounds(items, rows_per_item * start, rows_per_item * stop)
         put(boxes, 2 * node, low)
         put(boxes, 2 * node + 1, high)
-    return boxes
 
 
 @inline
@@ -152,7 +172,7 @@ def _next_leaf(tree: Tree, p: Vector, reach: float, stack: Floats, size: int) ->
         size -= 1
         node, gap = int(stack[size, 0]), stack[size, 1]
         while gap < reach:
-            child = tree.nodes[node, 2]
+            child = wide(tree.nodes[node, 2])
             if not child:
                 return node, size
             first, second = _to_box(tree.boxes, child, p), _to_box(tree.boxes, child + 1, p)
@@ -174,7 +194,7 @@ def gather_nearest(tree: Tree, p: Vector, found: Ints, squares: Floats, stack: F
         leaf, size = _next_leaf(tree, p, squares[last], stack, size)
         if leaf < 0:
             return
-        for item in range(tree.nodes[leaf, 0], tree.nodes[leaf, 1]):
+        for item in range(wide(tree.nodes[leaf, 0]), tree.nodes[leaf, 1]):
             square, place = squared_distance(p, row(tree.items, item)), last
             if square < squares[last]:
                 while place and squares[place - 1] > square:
@@ -231,7 +251,7 @@ def _nearest_faces(
             leaf, size = _next_leaf(tree, p, least, stack, size)
             if leaf < 0:
                 break
-            for item in range(tree.nodes[leaf, 0], tree.nodes[leaf, 1]):
+            for item in range(wide(tree.nodes[leaf, 0]), tree.nodes[leaf, 1]):
                 if item != best and _at_least(tree.items, walls, item, p) < least:
                     square = _to_item(tree.items, item, p)
                     if square < least:

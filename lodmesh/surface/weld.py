@@ -6,21 +6,10 @@ import numpy as np
 
 from lodmesh.arrays import Array, Floats, Ints, Longs, Mask
 from lodmesh.errors import InputError
+from lodmesh.geometry.groups import Groups, grouped, places
+from lodmesh.geometry.halfedges import NONE, following, preceding
 from lodmesh.jit import kernel
-from lodmesh.surface.groups import Groups, grouped, places
-from lodmesh.surface.shell import (
-    BORDER,
-    FREE,
-    LOCKED,
-    NONE,
-    PINNED,
-    Shell,
-    after,
-    before,
-    ends_of,
-    gather_fan,
-    shell_of,
-)
+from lodmesh.surface.shell import BORDER, FREE, LOCKED, PINNED, Shell, ends_of, gather_fan, shell_of
 from lodmesh.surface.solids import inside_out
 
 CROWDED = -2  # in place of a twin, on an edge of more than two faces
@@ -106,7 +95,7 @@ def _inside_out(shell: Shell, gap: float) -> Mask:
     return inside_out(shell, pieces[firsts], loops, gap)
 
 
-def manifold(points: Floats, faces: Ints) -> Welded:
+def manifold(points: Floats, faces: Array) -> Welded:
     """Of faces that are already oriented and joined in pairs. Borders that touch are parted."""
     corners = faces.astype(np.int32).ravel()
     shell, sources = _shell(points, corners, _partners(corners, len(points)))
@@ -134,11 +123,11 @@ def _proper(faces: Ints) -> tuple[Longs, Longs]:
     a, b, c = faces.T
     proper = np.flatnonzero((a != b) & (b != c) & (c != a))
     low, high = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
-    following = np.where(a == low, b, np.where(b == low, c, a))
+    second = np.where(a == low, b, np.where(b == low, c, a))
     firsts, labels = distinct(np.column_stack([low, high, a ^ b ^ c]).take(proper, axis=0))
     if len(firsts) == len(proper):
         return proper, proper[:0]
-    backs = np.flatnonzero(following[proper] != following[proper[firsts[labels]]])
+    backs = np.flatnonzero(second[proper] != second[proper[firsts[labels]]])
     backs = proper[backs[np.unique(labels[backs], return_index=True)[1]]]
     return np.sort(np.r_[proper[firsts], backs]), backs
 
@@ -199,16 +188,16 @@ def _pair(corners: Ints, fans: Groups, partners: Ints) -> None:
     for edge in range(len(corners)):
         if partners[edge] != NONE:
             continue
-        hub, end = corners[edge], corners[after(edge)]
+        hub, end = corners[edge], corners[following(edge)]
         if len(places(fans, end)) < len(places(fans, hub)):
             hub, end = end, hub
         others, partner = 0, NONE
         for place in places(fans, hub):
             spoke = fans.members[place]
-            if corners[after(spoke)] == end and spoke != edge:
+            if corners[following(spoke)] == end and spoke != edge:
                 others, partner = others + 1, spoke
-            if corners[before(spoke)] == end and before(spoke) != edge:
-                others, partner = others + 1, before(spoke)
+            if corners[preceding(spoke)] == end and preceding(spoke) != edge:
+                others, partner = others + 1, preceding(spoke)
         partners[edge] = partner if others <= 1 else CROWDED
         if others == 1:
             partners[partner] = edge

@@ -1,0 +1,82 @@
+"""Finds the faces that pass through, or touch, a face that is not their neighbour."""
+
+import numpy as np
+
+from lodmesh.arrays import Floats, Ints, Longs, Mask
+from lodmesh.geometry.vectors import along, dot, normal_of, onto_triangle, row, sub, wide
+from lodmesh.jit import inline, kernel, routine
+from lodmesh.surface.tree import STACK_SIZE, Tree, face_tree, in_chunks
+
+LEAVES_PER_CHUNK = 1024
+
+
+def crossing_faces(points: Floats, faces: Ints) -> Mask:
+    if not len(faces):
+        return np.zeros(0, bool)
+    tree = face_tree(points, faces)
+    corners, boxes = faces.take(tree.order, axis=0), np.empty_like(tree.items[: 2 * len(faces)])
+    a, b, c = (tree.items[corner::3] for corner in range(3))
+    boxes[::2], boxes[1::2] = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
+    crossed, nodes = np.zeros(len(faces), bool), np.flatnonzero(tree.nodes[:, 2] == 0)
+    in_chunks(
+        lambda part: _mark_crossings(
+            tree, corners, boxes, nodes[part], np.empty(STACK_SIZE, np.int64), crossed
+        ),
+        len(nodes),
+        LEAVES_PER_CHUNK,
+    )
+    return crossed
+
+
+@inline
+def _overlap(boxes: Floats, first: int, others: Floats, second: int) -> bool:
+    gaps = sub(row(boxes, 2 * first), row(others, 2 * second + 1))
+    back = sub(row(others, 2 * second), row(boxes, 2 * first + 1))
+    return max(gaps[0], gaps[1], gaps[2], back[0], back[1], back[2]) <= 0
+
+
+@routine
+def _pierces(items: Floats, corners: Ints, item: int, other: int) -> bool:
+    """Whether an edge of `item` that shares no vertex with `other` meets it."""
+    a, b, c = row(items, 3 * other), row(items, 3 * other + 1), row(items, 3 * other + 2)
+    normal, behind, was_free = normal_of(a, b, c), 0.0, False
+    for step in range(4):
+        vertex, end = corners[item, step % 3], row(items, 3 * item + step % 3)
+        free = (vertex != corners[other, 0]) & (vertex != corners[other, 1])
+        free &= vertex != corners[other, 2]
+        height = dot(sub(end, a), normal)
+        if free and was_free and height * behind <= 0 and height != behind:
+            edge = sub(row(items, 3 * item + step - 1), end)
+            hit = along(end, edge, height / (height - behind))
+            if onto_triangle(hit, a, b, c)[0] <= 1e-24 * dot(edge, edge):
+                return True
+        behind, was_free = height, free
+    return False
+
+
+@kernel
+def _mark_crossings(
+    tree: Tree, corners: Ints, boxes: Floats, leaves: Longs, stack: Longs, crossed: Mask
+) -> None:
+    """Test each leaf's triangles against those that come later in the tree's order."""
+    nodes = tree.nodes
+    for leaf in leaves:
+        stack[0], size = 0, 1
+        while size:
+            size -= 1
+            node = stack[size]
+            if nodes[node, 1] <= nodes[leaf, 0] or not _overlap(tree.boxes, leaf, tree.boxes, node):
+                continue
+            if nodes[node, 2]:
+                stack[size], stack[size + 1] = nodes[node, 2], nodes[node, 2] + 1
+                size += 2
+                continue
+            for item in range(wide(nodes[leaf, 0]), nodes[leaf, 1]):
+                if not _overlap(boxes, item, tree.boxes, node):
+                    continue
+                for other in range(max(item + 1, nodes[node, 0]), nodes[node, 1]):
+                    if _overlap(boxes, item, boxes, other) and (
+                        _pierces(tree.items, corners, item, other)
+                        or _pierces(tree.items, corners, other, item)
+                    ):
+                        crossed[tree.order[item]] = crossed[tree.order[other]] = True
