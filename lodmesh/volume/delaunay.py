@@ -11,8 +11,9 @@ import numpy as np
 
 from lodmesh.arrays import Floats, Longs
 from lodmesh.geometry.predicates import insphere, orient3d
+from lodmesh.geometry.vectors import wide
 from lodmesh.jit import inline, kernel, routine
-from lodmesh.volume.shapes import Limits, Plane, corners, point, put, soundness, wide
+from lodmesh.volume.shapes import Limits, Plane, corners, point, put, soundness
 from lodmesh.volume.tetrahedra import (
     CELLS,
     CORNERS,
@@ -24,6 +25,7 @@ from lodmesh.volume.tetrahedra import (
     Simplex,
     Tetrahedra,
     around,
+    enlist,
     face_of,
     has,
     has_room,
@@ -129,23 +131,13 @@ def _holder(mesh: Tetrahedra, cell: int, p: Plane) -> int:
 @routine
 def _hole(mesh: Tetrahedra, old: Longs, count: int, holder: int, vertex: int) -> int:
     """Add the cells whose sphere holds the vertex. Returns the new count, or 0 if too many."""
-    if not listed(old, count, holder):
-        if count == len(old):
-            return 0
-        old[count] = holder
-        count += 1
-    done = 0
-    while done < count:
-        for side in range(4):
-            other = mesh.twins[old[done], side] >> 2
-            if other < 0 or listed(old, count, other):
-                continue
-            if _encloses(mesh.points, row_of(mesh.cells, other), vertex):
-                if count == len(old):
-                    return 0
-                old[count] = other
-                count += 1
-        done += 1
+    count, face = enlist(old, count, holder), 0
+    while face < 4 * count:
+        other = mesh.twins[old[face >> 2], face & 3] >> 2
+        is_new = other != NONE and not listed(old, count, other)
+        if is_new and _encloses(mesh.points, row_of(mesh.cells, other), vertex):
+            count = enlist(old, count, other)
+        face += 1
     return count
 
 
@@ -176,9 +168,7 @@ def _wrap(mesh: Tetrahedra, patch: Patch, hole: int, vertex: int, open_walls: in
     known, waiting, count = wide(1), wide(0), wide(0)
     for cell in patch.old[:hole]:
         for side in range(4):
-            if not listed(nearby, known, cells[cell, side]):
-                nearby[known] = cells[cell, side]
-                known += 1
+            known = enlist(nearby, known, cells[cell, side])
             twin, (a, b, c) = mesh.twins[cell, side], face_of(cells, cell, side)
             face = a, b, c, c
             if twin == NONE and (has(face, vertex) or shared_walls(mesh.points, face) & open_walls):
@@ -243,13 +233,8 @@ def _height(points: Floats, face: Face, p: Plane) -> float:
 @routine
 def _encloses(points: Floats, cell: Simplex, vertex: int) -> bool:
     """Whether the cell's sphere holds the vertex."""
-    a, b, c, d = (
-        point(points, cell[0]),
-        point(points, cell[1]),
-        point(points, cell[2]),
-        point(points, cell[3]),
-    )
-    p = point(points, vertex)
+    a, b, c = point(points, cell[0]), point(points, cell[1]), point(points, cell[2])
+    d, p = point(points, cell[3]), point(points, vertex)
     side, below = insphere(a, b, c, d, p), len(points)
     # In a tie the last of the five vertices decides, unless the other four are coplanar.
     while side == 0:

@@ -5,13 +5,17 @@ from functools import cached_property
 
 import numpy as np
 
-from lodmesh.arrays import Array, Floats, Ints, Longs
+from lodmesh.arrays import Array, Floats, Ints
+from lodmesh.clustering.blocks import sort_into_blocks
 from lodmesh.errors import InputError
+from lodmesh.geometry.curve import z_order
 from lodmesh.samples import Grid, Samples
 from lodmesh.volume.shapes import Limits
+from lodmesh.volume.tasks import in_ranges
 
 _EPSILON = float(np.finfo(float).eps)
-_CHUNK = 1 << 18
+_CHUNK = 1 << 16
+_LEAF = 4  # scattered samples that `order` leaves unsorted, at least
 # Axes count as perpendicular within this cosine; NIfTI stores them as float32.
 _SKEW = 1e-6
 # Where a box may be stretched, its sides are brought within this factor of the longest.
@@ -27,6 +31,7 @@ class Field:
     samples: Samples
     values: Array
     rows: Ints  # those that hold a sample
+    places: int  # how many distinct positions they have
     # A sample lies at (coordinates @ axes - corner), where coordinates are its own or its voxel's.
     axes: Floats
     corner: Floats
@@ -64,24 +69,33 @@ class Field:
 
     @cached_property
     def order(self) -> Ints:
-        """The rows along a Z-order curve, so that neighbours in it are near in space."""
-        row_bits = len(self.values).bit_length()
-        keys = self.rows.astype(np.int64)
-        for start in range(0, len(keys), _CHUNK):
-            chunk = keys[start : start + _CHUNK]
-            chunk |= z_order(self.positions(chunk) / self.size.max(), 63 - row_bits) << row_bits
+        """The rows along a curve through space, on which neighbours are near."""
+        if self.samples.grid is None:  # a tree resolves any crowding
+            leaves = len(self.rows) // _LEAF
+            return self.rows[sort_into_blocks(self.positions(self.rows), None, leaves)[1]]
+        row_bits, keys = len(self.values).bit_length(), self.rows.astype(np.int64)
+
+        def prefix(first: int, last: int) -> None:
+            positions = self.positions(self.rows[first:last]) / self.size.max()
+            keys[first:last] |= z_order(positions, 63 - row_bits) << row_bits
+
+        in_ranges(prefix, len(keys), _CHUNK)
         keys.sort()
         keys &= (1 << row_bits) - 1
         return keys.astype(np.int32)
 
     def positions(self, rows: Array) -> Floats:
-        coordinates = _coordinates(self.samples, rows)
-        return np.asarray(np.clip(coordinates @ self.axes - self.corner, 0, self.size))
+        columns = _columns(self.samples, rows, self.axes)
+        columns -= self.corner[:, None]
+        return np.clip(columns, 0, self.size[:, None], out=columns).T
 
     def take(self, rows: Array) -> Floats:
         """(x, y, z, value) of those rows, with values running from 0 to 1."""
-        values = (self.values[rows].astype(float) - self.lowest) / self.span
-        return np.column_stack([self.positions(rows), values])
+        values = (self.values.take(rows).astype(float) - self.lowest) / self.span
+        points = np.empty((len(rows), 4))
+        for index, column in enumerate([*self.positions(rows).T, values]):
+            points[:, index] = column
+        return points
 
     def weights(self, rows: Array) -> Floats:
         weights = self.samples.weights
@@ -120,26 +134,21 @@ def field_of(samples: Samples, *, keep_angles: bool) -> Field:
     back = np.linalg.solve(axes, world_axes)
     used = values[rows]
     extremes = float(used.min()), float(used.max())
-    field = Field(
-        samples, values, rows, axes, low, high - low, back, low @ back + world_origin, *extremes
-    )
+    frame = axes, low, high - low, back, low @ back + world_origin
+    field = Field(samples, values, rows, len(rows), *frame, *extremes)
     _require_volume(field)
     return field
 
 
-def z_order(positions: Floats, bits: int) -> Longs:
-    """Keys of at most that many bits, for positions from 0 to 1."""
-    steps = (positions * ((1 << min(bits // 3, 14)) - 1)).astype(np.intp)
-    return np.asarray(_SPREAD[steps[:, 0]] << 2 | _SPREAD[steps[:, 1]] << 1 | _SPREAD[steps[:, 2]])
-
-
-_SPREAD = (np.arange(1 << 14)[:, None] >> np.arange(14) & 1) @ 8 ** np.arange(14)
-
-
-def _coordinates(samples: Samples, rows: Array) -> Floats:
+def _columns(samples: Samples, rows: Array, axes: Floats) -> Floats:
+    """(3, n): coordinates @ axes, in the layout in which NumPy's loops are long."""
     if samples.grid is None:
-        return samples.points.take(rows, axis=0)
-    return np.stack(np.unravel_index(rows, samples.grid.data.shape), axis=1, dtype=float)
+        return np.asarray(axes.T @ samples.points.take(rows, axis=0).T)
+    _, height, depth = samples.grid.data.shape
+    lines = rows // depth
+    slices = lines // height
+    voxels = np.array([slices, lines - slices * height, rows - lines * depth], float)
+    return np.asarray(axes.T @ voxels)
 
 
 def _upright_axes(grid: Grid, keep_angles: bool) -> Floats:
@@ -157,7 +166,7 @@ def _upright_axes(grid: Grid, keep_angles: bool) -> Floats:
 def _bounds(samples: Samples, rows: Ints, axes: Floats) -> tuple[Floats, Floats]:
     extremes = []
     for start in range(0, len(rows), _CHUNK):
-        positions = axes.T @ _coordinates(samples, rows[start : start + _CHUNK]).T
+        positions = _columns(samples, rows[start : start + _CHUNK], axes)
         extremes += [positions.min(axis=1), positions.max(axis=1)]
     return np.min(extremes, axis=0), np.max(extremes, axis=0)
 

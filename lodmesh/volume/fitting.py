@@ -5,13 +5,14 @@ import math
 import numpy as np
 
 from lodmesh.arrays import Longs
+from lodmesh.geometry.curve import z_order
 from lodmesh.goal import Errors
 from lodmesh.volume.delaunay import Placements, place
-from lodmesh.volume.draw import first_draw, pick, recut
-from lodmesh.volume.field import Field, z_order
+from lodmesh.volume.draw import first_draw, pick, recut, sort_by_owner
+from lodmesh.volume.field import Field
 from lodmesh.volume.flips import propose_flips
 from lodmesh.volume.history import History
-from lodmesh.volume.plans import Plan, best_first, carry_out, empty_plan
+from lodmesh.volume.plans import Plan, best_first, carry_out, empty_plan, rows_of
 from lodmesh.volume.relax import relax
 from lodmesh.volume.splits import propose_pins, propose_splits
 from lodmesh.volume.survey import LOSS, PEAK, SQUARES, Survey, locate, survey_of
@@ -23,6 +24,8 @@ _THIN_AFTER_SPLIT = _THIN / 4
 _PICKS = (4096, 6_000_000)  # the least and the most in a draw
 _EVEN = 0.3
 _PIN_NUDGES = 8
+_ZOOMS = 8  # the most steps that a round's splits are made in
+_NEGLIGIBLE = 0.01  # a split's gain, as a share of the mean of those that the round would make
 
 
 class Fitting(History):
@@ -44,6 +47,7 @@ class Fitting(History):
     def survey(self) -> Survey:
         if self._survey is None:
             self._latest = None
+            locate(self.mesh, self.draw.points, self.draw.owners)
             self._survey = self._latest = survey_of(self.mesh, self.draw, self.sharpness)
         return self._survey
 
@@ -52,6 +56,10 @@ class Fitting(History):
         sums, span = self.survey.sums, self.field.span
         rms = math.sqrt(sums[:, SQUARES].sum() / self.draw.weights.sum())
         return Errors(span * rms, span * float(sums[:, PEAK].max()))
+
+    def cells_beyond(self, error: float) -> int:
+        """How many hold a drawn sample with a larger residual, in the input's units."""
+        return int(np.count_nonzero(self.survey.sums[:, PEAK] > error / self.field.span))
 
     def watch(self, samples: Longs) -> None:
         """Have these samples, counted as in `field.rows`, in every draw from now on."""
@@ -66,19 +74,36 @@ class Fitting(History):
         losses, counts = survey.sums[:, LOSS], np.diff(survey.starts)
         shares = _EVEN / np.count_nonzero(counts) + (1 - _EVEN) * losses / (losses.sum() or 1.0)
         picks = np.clip(per_cell * self.mesh.counts[CELLS], *_PICKS)
-        runs = recut(self.draw, picks * shares / np.maximum(counts, 1), self._watched)
+        cuts, owners = recut(self.draw, picks * shares, counts, self._watched)
         self._survey = self._latest = None
         self._draws += 1
         del self.draw, survey, losses  # to make room for the next
-        self.draw = pick(self.field, *runs, seed=self._draws)
+        self.draw = pick(self.field, cuts, self.renumber().take(owners), seed=self._draws)
+        locate(self.mesh, self.draw.points, self.draw.owners)
+        sort_by_owner(self.draw, int(self.mesh.counts[SLOTS]))
+        self._survey = self._latest = survey_of(self.mesh, self.draw, self.sharpness)
 
     def split(self, count: int) -> bool:
-        """Add up to `count` vertices where they lower the loss most. False if none can be."""
+        """Add up to `count` vertices where they lower the loss most. False if none can be.
+
+        If a few splits promise nearly all, as around a knot of samples, only those are made, and
+        their cells are looked at again.
+        """
+        before = self.count
+        for zooms_left in reversed(range(_ZOOMS)):
+            if not self._split_once(before + count - self.count, may_zoom=zooms_left > 0):
+                break
+        return self.count > before
+
+    def _split_once(self, count: int, *, may_zoom: bool) -> bool:
+        """Returns whether it made some splits, and held others back."""
         for share in (_THIN_AFTER_SPLIT, 0.0):
             limits = self._limits._replace(share=min(share, self._limits.share))
             plan = propose_splits(self.mesh, self.draw, self.survey, limits, count)
-            if len(self._insert(plan, count, nudges=0)):
-                return True
+            worthy = np.count_nonzero(plan.gains > _NEGLIGIBLE * plan.gains[:count].sum() / count)
+            zooms = may_zoom and worthy < min(count, len(plan.gains))
+            if len(self._insert(rows_of(plan, slice(worthy)) if zooms else plan, count, nudges=0)):
+                return bool(zooms)
         return False
 
     def pin(self, samples: Longs, count: int) -> Longs:
@@ -87,7 +112,7 @@ class Fitting(History):
         near = 4 * self._limits.height
         places = points[:, :3]
         places[:] = np.where(places < near, 0, np.where(places > size - near, size, places))
-        along = np.argsort(z_order(places, 63), kind="stable")
+        along = np.argsort(z_order(places), kind="stable")
         owners = np.full(len(points), NONE, np.int32)
         locate(self.mesh, points[along], owners)
         owners[along] = owners.copy()
@@ -105,6 +130,13 @@ class Fitting(History):
         if self.delaunay and not len(done):
             done = self._insert(plan, count, _PIN_NUDGES)
         return np.asarray(samples[firsts[there | np.isin(cells, done)]])
+
+    def add_spacers(self, count: int) -> None:
+        """Put vertices in the middle of cells: most of them where the cells are most crowded."""
+        cells = np.flatnonzero(self.mesh.cells[: self.mesh.counts[SLOTS], 0] != NONE)
+        cells = np.random.default_rng(self.count).choice(cells, count, replace=False)
+        middles = self.points[self.mesh.cells[cells]].mean(axis=1)
+        self._insert(empty_plan(cells)._replace(points=middles), count, nudges=0)
 
     def flip(self) -> None:
         if not self.delaunay:

@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lodmesh.arrays import Floats, Longs
-from lodmesh.jit import kernel, routine
+from lodmesh.geometry.vectors import wide
+from lodmesh.jit import inline, kernel, routine
 from lodmesh.volume.draw import Draw
-from lodmesh.volume.grouping import in_ranges
 from lodmesh.volume.plans import EDGES, TRIANGLES, Plan, best_first, empty_plan, rows_of
 from lodmesh.volume.shapes import (
     Limits,
@@ -22,20 +22,20 @@ from lodmesh.volume.shapes import (
     soundness,
     weight_planes,
     weights_at,
-    wide,
 )
 from lodmesh.volume.survey import CELLS_PER_TASK, LOSS, Survey, loss_of
+from lodmesh.volume.tasks import in_ranges
 from lodmesh.volume.tetrahedra import (
     CELLS,
     NONE,
     Patch,
     Simplex,
     Tetrahedra,
-    around,
     cone,
+    enlist,
     has,
-    listed,
     new_patch,
+    ring,
     shared_walls,
     simplex_of,
     walls,
@@ -82,9 +82,12 @@ def propose_flips(mesh: Tetrahedra, draw: Draw, survey: Survey, limits: Limits) 
 def _propose(mesh: Tetrahedra, draw: Draw, survey: Survey, bench: _Bench, plan: Plan) -> None:
     cells, (found, new, _, apexes) = mesh.cells, bench.patch
     for row, cell in enumerate(plan.cells):
+        worse = _worse_sides(mesh.twins, survey.sums, cell)
         for chosen in _SIMPLICES:
+            if chosen & worse != worse:
+                continue
             simplex = simplex_of(cells, cell, chosen)
-            old = found[: _spoken_for(mesh, survey.sums, cell, simplex, found)]
+            old = found[: _spoken_for(mesh, survey.sums, cell, chosen, found)]
             if len(old) < 2:
                 continue
             loss, refund, samples = 0.0, 0.0, wide(NONE)
@@ -118,15 +121,24 @@ def _thinness(points: Floats, new: Longs, limits: Limits) -> float:
     return total
 
 
-@routine
-def _spoken_for(mesh: Tetrahedra, sums: Floats, cell: int, simplex: Simplex, old: Longs) -> int:
-    """`around`, or 0 if one of those cells has a larger loss than `cell`."""
+@inline
+def _worse_sides(twins: Longs, sums: Floats, cell: int) -> int:
+    """As bits: the faces that a neighbour with a larger loss speaks for, with their edges."""
+    bits = 0
     for side in range(4):
-        other = mesh.twins[cell, side] >> 2
-        shares = other >= 0 and not has(simplex, mesh.cells[cell, side])
-        if shares and sums[other, LOSS] > sums[cell, LOSS]:
-            return 0
-    count = around(mesh.cells, mesh.twins, cell, simplex, old)
+        other = twins[cell, side] >> 2
+        bits |= ((other != NONE) & (sums[other, LOSS] > sums[cell, LOSS])) << side
+    return bits
+
+
+@routine
+def _spoken_for(mesh: Tetrahedra, sums: Floats, cell: int, chosen: int, old: Longs) -> int:
+    """The cells around a face or edge, or none if one of them has a larger loss than `cell`."""
+    for side in range(4):
+        if chosen == TRIANGLES[3 - side]:
+            old[0], old[1] = cell, mesh.twins[cell, side] >> 2
+            return 0 if old[1] == NONE else 2
+    count = ring(mesh.cells, mesh.twins, cell, simplex_of(mesh.cells, cell, chosen), old)
     for index in range(count):
         if sums[old[index], LOSS] > sums[cell, LOSS]:
             return 0
@@ -140,11 +152,10 @@ def _apexes(points: Floats, cells: Longs, old: Longs, simplex: Simplex, found: L
     for cell in old:
         for corner in range(4):
             vertex = cells[cell, corner]
-            if has(simplex, vertex) or listed(found, count, vertex):
+            if has(simplex, vertex):
                 continue
             if shared == 0 or walls(points, point(points, vertex)) & shared == shared:
-                found[count] = vertex
-                count += 1
+                count = enlist(found, count, vertex)
     # Inside the box, two or three cells flip in one way only, and four in two.
     return count if shared or len(old) > 4 else max(1, len(old) - 2)
 
@@ -154,9 +165,9 @@ def _gather(draw: Draw, survey: Survey, old: Longs, pool: Floats) -> int:
     count = 0
     for cell in old:
         for row in survey.members[survey.starts[cell] : survey.starts[cell + 1]]:
-            for column in range(4):
-                pool[column, count] = draw.points[row, column]
-            pool[_WEIGHT, count] = draw.weights[row]
+            x, y, z, value = point(draw.points, wide(row))
+            pool[_X, count], pool[_Y, count], pool[_Z, count] = x, y, z
+            pool[_VALUE, count], pool[_WEIGHT, count] = value, draw.weights[row]
             count += 1
     return count
 

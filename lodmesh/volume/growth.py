@@ -23,10 +23,10 @@ def grow(samples: Samples, goal: Goal, options: Options) -> Growth:
         history, errors = cluster_centres(field, goal)
     else:
         if samples.grid is None:
-            values = reconciled(samples, field.values, minimax=goal.max_error is not None)
+            values, places = reconciled(samples, field.values, minimax=goal.max_error is not None)
             if values is not field.values:
-                field = replace(field, values=values)
                 notes = ("Some samples share a position but not a value; no mesh matches both.",)
+            field = replace(field, values=values, places=places)
         history, errors = refine(field, goal, options)
     history.record_sweep()
 

@@ -10,7 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from lodmesh.arrays import Array, Floats, Longs
+from lodmesh.arrays import Array, Floats, Ints, Longs
+from lodmesh.errors import InputError
+from lodmesh.geometry.curve import z_order
+from lodmesh.geometry.groups import grouped
 from lodmesh.mesh import Mesh
 from lodmesh.record import Recorder
 from lodmesh.volume.field import Field
@@ -23,7 +26,10 @@ from lodmesh.volume.tetrahedra import (
     VERTICES,
     box,
     new_patch,
+    reorder,
 )
+
+_CELLS_PER_VERTEX, _FEW_CELLS = 50, 500_000  # a mesh beyond both is refused
 
 
 class History:
@@ -32,6 +38,7 @@ class History:
         self.mesh = box(field.size)
         self.recorder = Recorder()
         self._patch = new_patch()
+        self._names = np.arange(len(self.mesh.cells))  # of the slots, in the record
         self._corner_order = [1, 0, 2, 3] if field.mirrored else [0, 1, 2, 3]
         # Writes to cells that are not in the record yet, and the vertices as they are there
         self._log = [np.column_stack([np.arange(len(self.mesh.cells)), self.mesh.cells])]
@@ -47,8 +54,10 @@ class History:
 
     def level(self) -> Mesh:
         """The mesh as it stands, just as the record will replay it."""
-        cells = self.mesh.cells[: self.mesh.counts[SLOTS]]
-        cells = cells[cells[:, 0] != NONE][:, self._corner_order].astype(np.int32, order="C")
+        slots = self.mesh.counts[SLOTS]
+        cells = np.empty((slots, 4), np.int32)
+        cells[self._names[:slots]] = self.mesh.cells[:slots]
+        cells = cells[cells[:, 0] != NONE].take(self._corner_order, axis=1)
         columns = self.field.to_world(self.points)
         return Mesh("volume", columns["vertices"], cells, values=columns["values"])
 
@@ -60,18 +69,33 @@ class History:
             first, done = done, editor(self.mesh, self._patch, marks, done, *arguments)
             lengths = marks[first:done, 0]
             lengths[lengths != NONE] += sum(map(len, self._log))
-            self._log.append(self.mesh.log[: self.mesh.counts[LOGGED]].copy())
+            log = self.mesh.log[: self.mesh.counts[LOGGED]].copy()
+            log[:, 0] = self._names[log[:, 0]]
+            self._log.append(log)
             self.mesh.counts[LOGGED] = 0
+            if self.mesh.counts[CELLS] > max(_CELLS_PER_VERTEX * self.count, _FEW_CELLS):
+                raise InputError(
+                    f"the Delaunay mesh has over {_CELLS_PER_VERTEX} cells a vertex, as samples "
+                    "along lines cause; use --method fit"
+                )
         return marks
+
+    def renumber(self) -> Ints:
+        """Put cells that are near in space near in memory. Returns each slot's new number."""
+        mesh, slots = self.mesh, self.mesh.counts[SLOTS]
+        ranks = z_order(self.points[:, :3]).argsort(kind="stable").argsort().astype(np.int32)
+        a, b, c, d = ranks[mesh.cells[:slots].T]
+        order = grouped(np.minimum(np.minimum(a, b), np.minimum(c, d)), self.count).members
+        self._names[:slots] = self._names[order]
+        return reorder(mesh, order)
 
     def record_sweep(self) -> None:
         """Record all changes since the last record as one step."""
         log = np.concatenate(self._log)[::-1]
         self._log = [log[np.unique(log[:, 0], return_index=True)[1]]]
         changed = np.ones(self.count, bool)
-        changed[: len(self._recorded)] = (self._recorded != self.points[: len(self._recorded)]).any(
-            1
-        )
+        known = len(self._recorded)
+        changed[:known] = (self._recorded != self.points[:known]).any(axis=1)
         self._write(np.flatnonzero(changed), self.points[changed])
         self.recorder.mark(self.count, int(self.mesh.counts[CELLS]))
 
@@ -103,6 +127,8 @@ class History:
             cells=_at_least(mesh.cells, slots),
             twins=_at_least(mesh.twins, slots),
         )
+        if len(self._names) < len(self.mesh.cells):
+            self._names = np.append(self._names, np.arange(len(self._names), len(self.mesh.cells)))
 
 
 def _at_least(array: Array, rows: int) -> Array:

@@ -16,9 +16,15 @@ _LEAST_GROWTH = 0.015
 
 class Pace:
     def __init__(self, field: Field, goal: Goal, growth: float) -> None:
-        self.most = min(goal.vertices or 2**62, len(field.rows) + CORNERS)
+        self._budget = goal.vertices or 2**62
+        self.most = min(self._budget, field.places + CORNERS)
         self._growth = growth
         self._short_rounds = 0
+
+    def allow(self, count: int, extra: int) -> int:
+        """Make room for vertices that stand for no sample. Returns how many the budget allows."""
+        self.most = min(self._budget, self.most + extra)
+        return min(extra, self.most - count)
 
     def next_round(self, count: int, excess: float) -> int:
         """The vertices to add: fewer near a tolerance, so as not to overshoot it."""

@@ -16,7 +16,7 @@ from lodmesh.volume.field import Field
 from lodmesh.volume.fitting import Fitting
 from lodmesh.volume.interpolation import errors_of, residuals
 from lodmesh.volume.pace import Pace
-from lodmesh.volume.tetrahedra import CORNERS
+from lodmesh.volume.tetrahedra import CELLS, CORNERS
 
 
 class Effort(NamedTuple):
@@ -33,15 +33,19 @@ _EFFORTS = {
 }
 # All samples are read whenever the mesh has grown by this factor, to find what draws have missed,
 _READING_RATIO = 8
-# and in every round once the draw's errors are within these multiples of a tolerance.
+# and in every round once the draw's errors are within these multiples of a tolerance, or it has
+# few strays.
 _NEAR = Errors(rms=1.01, max=1.5)
 _SAMPLES_PER_FITTED_VERTEX = 3
 # Pinning takes over when there is one sample beyond `max_error` for this many vertices.
-_VERTICES_PER_STRAY = 20.0
+_VERTICES_PER_STRAY = 2.0
 _CANDIDATES_PER_PIN = 64
 _PIN_GROWTH = 0.25
+# The Delaunay mesh of points on skew lines is quadratic, unless other vertices stand between them.
+_SWOLLEN = 9  # cells for each vertex
+_VERTICES_PER_SPACER = 24
 # The loss turns steep at these shares of `max_error` or of the largest residual, if that is more.
-_SOFT_TOLERANCE, _SOFT_PEAK = 0.6, 0.4
+_SOFT_TOLERANCE, _SOFT_PEAK = 0.8, 0.55
 
 
 class Reading(NamedTuple):
@@ -53,7 +57,7 @@ class Reading(NamedTuple):
 
 def refine(field: Field, goal: Goal, options: Options) -> tuple[Fitting, Errors | None]:
     """The finished mesh, and its errors if they were measured."""
-    is_limited = (goal.vertices or np.inf) < len(field.rows) + CORNERS
+    is_limited = (goal.vertices or np.inf) < field.places + CORNERS
     if goal.has_tolerance or is_limited:
         fitting = Fitting(field, delaunay=options.method == "delaunay")
         reading = _fit(fitting, goal, _EFFORTS[options.effort])
@@ -64,17 +68,18 @@ def refine(field: Field, goal: Goal, options: Options) -> tuple[Fitting, Errors 
             return fitting, reading.errors
     # Nearly every sample needs a vertex, so fitted ones would only be in the way.
     fitting = Fitting(field, delaunay=True)
-    return fitting, _pin(fitting, goal, _read(fitting, goal)).errors
+    reading = _pin(fitting, goal, _read(fitting, goal))
+    return fitting, reading.errors
 
 
 def _fit(fitting: Fitting, goal: Goal, effort: Effort) -> Reading | None:
     """Returns None if the budget is spent, and otherwise a reading to go on from."""
     field, pace, read_at = fitting.field, Pace(fitting.field, goal, effort.growth), CORNERS
-    fitted = len(field.rows) // _SAMPLES_PER_FITTED_VERTEX if goal.has_tolerance else np.inf
+    fitted = field.places // _SAMPLES_PER_FITTED_VERTEX if goal.has_tolerance else np.inf
     while fitting.count < pace.most:
         fitting.redraw(effort.picks)
         errors = fitting.estimate()
-        is_near = goal.tolerates(Errors(errors.rms / _NEAR.rms, errors.max / _NEAR.max))
+        is_near = _is_near(fitting, goal, errors)
         is_blind = errors.max <= field.noise
         if is_near or is_blind or fitting.count >= min(fitted, _READING_RATIO * read_at):
             reading, read_at = _read(fitting, goal), fitting.count
@@ -98,6 +103,14 @@ def _fit(fitting: Fitting, goal: Goal, effort: Effort) -> Reading | None:
     return None if pace.most == goal.vertices else _read(fitting, goal)
 
 
+def _is_near(fitting: Fitting, goal: Goal, estimate: Errors) -> bool:
+    if goal.tolerates(Errors(estimate.rms / _NEAR.rms, estimate.max / _NEAR.max)):
+        return True
+    # Every sweep leaves a few new peaks, so the largest error may never come near.
+    strays = np.inf if goal.max_error is None else fitting.cells_beyond(goal.max_error)
+    return _VERTICES_PER_STRAY * strays <= fitting.count
+
+
 def _relax(fitting: Fitting, effort: Effort) -> None:
     fitting.move()
     for _ in range(effort.sweeps):
@@ -109,6 +122,9 @@ def _pin(fitting: Fitting, goal: Goal, reading: Reading) -> Reading:
     field, pace = fitting.field, Pace(fitting.field, goal, _PIN_GROWTH)
     pinned = np.zeros(len(field.rows), bool)
     while not _is_done(reading, goal, field):
+        if fitting.delaunay and fitting.mesh.counts[CELLS] > _SWOLLEN * fitting.count:
+            fitting.add_spacers(pace.allow(fitting.count, fitting.count // _VERTICES_PER_SPACER))
+            reading = _read(fitting, goal)
         count = pace.next_round(fitting.count, goal.excess(reading.errors))
         reading.misses[pinned] = 0
         worst = _worst(reading.misses, _CANDIDATES_PER_PIN * max(count, 1))

@@ -10,13 +10,25 @@ from typing import NamedTuple
 import numpy as np
 
 from lodmesh.arrays import Floats, Ints, Longs
-from lodmesh.geometry.vectors import dot
+from lodmesh.geometry import vectors
+from lodmesh.geometry.groups import grouped
+from lodmesh.geometry.vectors import (
+    ZERO,
+    Symmetric,
+    Vector,
+    along,
+    dot,
+    inverse,
+    plus_outer,
+    row,
+    sub,
+    times,
+    wide,
+)
 from lodmesh.jit import inline, kernel, routine
-from lodmesh.volume.grouping import group
-from lodmesh.volume.shapes import Limits, Plane, corners, point, soundness, weight_plane, wide
+from lodmesh.volume.shapes import Limits, Plane, corners, plus, point, put, soundness, weight_plane
 from lodmesh.volume.survey import HIGHEST, LOSS, LOWEST, Survey
 from lodmesh.volume.tetrahedra import (
-    ALL_WALLS,
     CELLS,
     CORNERS,
     SLOTS,
@@ -46,39 +58,51 @@ class _Sweep(NamedTuple):
     movable: bool
 
 
+class _System(NamedTuple):
+    """The normal equations [[matrix, coupling], [coupling, curvature]] (dx, dv) = (force, pull)."""
+
+    matrix: Symmetric
+    coupling: Vector
+    curvature: float
+    force: Vector
+    pull: float
+    lowest: float  # of the values of the samples around the vertex
+    highest: float
+
+
 def relax(mesh: Tetrahedra, survey: Survey, limits: Limits, *, movable: bool) -> None:
     """One sweep over the vertices. Unless they are `movable`, only their values change."""
     count = int(mesh.counts[VERTICES])
-    stars = group(mesh.cells[: mesh.counts[SLOTS]].astype(np.int32).ravel(), count)
+    stars = grouped(mesh.cells[: mesh.counts[SLOTS]].astype(np.int32).ravel(), count)
     barrier = _BARRIER * survey.sums[:, LOSS].sum() / mesh.counts[CELLS]
     sweep = _Sweep(mesh.points, mesh.cells, *stars, limits, barrier, movable)
+    order = stars.members[stars.starts[:-1]].argsort()  # as their cells lie in memory
     for first in range(0, count, _VERTICES_PER_CALL):
-        _sweep(sweep, survey, np.empty((4, 5)), first, min(first + _VERTICES_PER_CALL, count))
+        _sweep(sweep, survey, order[first : first + _VERTICES_PER_CALL])
 
 
 @kernel
-def _sweep(sweep: _Sweep, survey: Survey, system: Floats, first: int, last: int) -> None:
-    for vertex in range(first, last):
+def _sweep(sweep: _Sweep, survey: Survey, vertices: Longs) -> None:
+    for vertex in vertices:
         star = sweep.stars[sweep.starts[vertex] : sweep.starts[vertex + 1]]
-        lowest, highest = _assemble(sweep, survey, star, system)
-        if not system[3, 3] > 0:
+        system = _assemble(sweep, survey, star)
+        if not system.curvature > 0:
             continue
         old = point(sweep.points, vertex)
         on_walls = walls(sweep.points, old)
-        _solve(system, on_walls if sweep.movable else ALL_WALLS)
-        step = system[0, 4], system[1, 4], system[2, 4]
-        share = _move(sweep, star, vertex, step) if sweep.movable else 0.0
+        if sweep.movable:
+            _move(sweep, star, vertex, _step(system, on_walls))
         # The best value for the move that was made
-        moved = share * dot(point(system, wide(3)), step)
-        value = old[3] + (_OVERSHOOT * system[3, 4] - moved) / system[3, 3]
-        margin = _VALUE_MARGIN * (highest - lowest)
-        lowest, highest = lowest - margin, highest + margin
+        moved = sub(point(sweep.points, vertex), old)
+        value = old[3] + (_OVERSHOOT * system.pull - dot(system.coupling, moved)) / system.curvature
+        margin = _VALUE_MARGIN * (system.highest - system.lowest)
+        lowest, highest = system.lowest - margin, system.highest + margin
         if not on_walls:
             lowest, highest = max(lowest, -_OVERALL_MARGIN), min(highest, 1 + _OVERALL_MARGIN)
         elif vertex < CORNERS:  # these may lie far from any sample
             lowest, highest = min(lowest, old[3]), max(highest, old[3])
         sweep.points[vertex, 3] = min(max(value, lowest), highest)
-        _update_pulls(survey, star, old, point(sweep.points, vertex))
+        _update_pulls(survey, star, moved, sweep.points[vertex, 3] - old[3])
 
 
 @inline
@@ -90,53 +114,42 @@ def _own_weight(sweep: _Sweep, cell: int, corner: int) -> Plane:
 
 
 @routine
-def _assemble(sweep: _Sweep, survey: Survey, star: Ints, system: Floats) -> tuple[float, float]:
-    """Fill in the normal equations for (dx, dy, dz, dv). Returns the range of the samples."""
-    for i in range(4):
-        for j in range(5):
-            system[i, j] = 0
-    lowest, highest = np.inf, -np.inf
+def _assemble(sweep: _Sweep, survey: Survey, star: Ints) -> _System:
+    matrix, coupling, force = (ZERO, ZERO), ZERO, ZERO
+    curvature, pull, lowest, highest = 0.0, 0.0, np.inf, -np.inf
     for entry in star:
         cell, corner = entry >> 2, entry & 3
-        curvature, pull = survey.curvatures[cell, corner, corner], survey.pulls[cell, corner]
-        effect = -survey.slopes[cell, 0], -survey.slopes[cell, 1], -survey.slopes[cell, 2], 1.0
-        x, y, z, _ = _own_weight(sweep, cell, corner)
-        swelling = x, y, z, 0.0
+        own_curvature, own_pull = survey.curvatures[entry, corner], survey.pulls[cell, corner]
+        slope, swelling = row(survey.slopes, cell), _own_weight(sweep, cell, corner)[:3]
         stiffness = sweep.barrier + _DAMPING * survey.sums[cell, LOSS]
-        for i in range(4):
-            for j in range(4):
-                system[i, j] += curvature * effect[i] * effect[j]
-                system[i, j] += stiffness * swelling[i] * swelling[j]
-            system[i, 4] += sweep.barrier * swelling[i] - pull * effect[i]
+        matrix = plus_outer(plus_outer(matrix, slope, own_curvature), swelling, stiffness)
+        coupling = along(coupling, slope, -own_curvature)
+        force = along(along(force, swelling, sweep.barrier), slope, own_pull)
+        curvature, pull = curvature + own_curvature, pull - own_pull
         if survey.starts[cell] < survey.starts[cell + 1]:
             lowest = min(lowest, survey.sums[cell, LOWEST])
             highest = max(highest, survey.sums[cell, HIGHEST])
     # A vertex that its samples barely reach must not chase them.
     if highest > lowest:
-        system[3, 3] += _VALUE_DAMPING * sweep.barrier * len(star) / (highest - lowest) ** 2
-    return lowest, highest
+        curvature += _VALUE_DAMPING * sweep.barrier * len(star) / (highest - lowest) ** 2
+    return _System(matrix, coupling, curvature, force, pull, lowest, highest)
 
 
 @routine
-def _solve(system: Floats, on_walls: int) -> None:
-    """Leave the step in space in the last column. The value's equation stays as it is."""
-    for pivot in range(3, -1, -1):
-        if pivot < 3 and (on_walls >> 2 * pivot & 3 or not system[pivot, pivot] > 0):
-            for column in range(5):
-                system[pivot, column] = column == pivot
-        for row in range(3):
-            if row != pivot:
-                factor = system[row, pivot] / system[pivot, pivot]
-                for column in range(5):
-                    system[row, column] -= factor * system[pivot, column]
-    for axis in range(3):
-        system[axis, 4] /= system[axis, axis]
+def _step(system: _System, on_walls: int) -> Vector:
+    """Eliminate the value, and solve for a step that leaves no wall."""
+    (xx, yy, zz), (yz, zx, xy) = plus_outer(system.matrix, system.coupling, -1 / system.curvature)
+    force = along(system.force, system.coupling, -system.pull / system.curvature)
+    x, y, z = on_walls & 0b11 == 0, on_walls & 0b1100 == 0, on_walls & 0b110000 == 0
+    diagonal = xx if x else 1.0, yy if y else 1.0, zz if z else 1.0
+    matrix = diagonal, (yz * y * z, zx * z * x, xy * x * y)
+    return times(inverse(matrix), (force[0] * x, force[1] * y, force[2] * z))
 
 
 @routine
-def _move(sweep: _Sweep, star: Ints, vertex: int, step: tuple[float, float, float]) -> float:
-    """Take as much of the step as keeps the cells sound, and return that share."""
-    points, old = sweep.points, point(sweep.points, vertex)
+def _move(sweep: _Sweep, star: Ints, vertex: int, step: Vector) -> None:
+    """Take as much of the step as keeps the cells sound."""
+    points, old = sweep.points, row(sweep.points, vertex)
     share = _OVERSHOOT
     for entry in star:
         shrinkage = -dot(_own_weight(sweep, entry >> 2, entry & 3), step)
@@ -144,16 +157,13 @@ def _move(sweep: _Sweep, star: Ints, vertex: int, step: tuple[float, float, floa
             share = _MOST_SHRINKAGE / shrinkage
     bar = 1.0
     for _ in range(3):
-        for axis in range(3):
-            points[vertex, axis] = old[axis] + share * step[axis]
+        vectors.put(points, vertex, along(old, step, share))
         if _worst(sweep, star) >= bar:
-            return share
-        for axis in range(3):
-            points[vertex, axis] = old[axis]
+            return
+        vectors.put(points, vertex, old)
         # A star that is too thin already need only get no worse.
         bar = min(bar, _worst(sweep, star))
         share /= 2
-    return 0.0
 
 
 @routine
@@ -166,11 +176,8 @@ def _worst(sweep: _Sweep, star: Ints) -> float:
 
 
 @inline
-def _update_pulls(survey: Survey, star: Ints, old: Plane, new: Plane) -> None:
+def _update_pulls(survey: Survey, star: Ints, moved: Vector, raised: float) -> None:
     for entry in star:
-        cell, corner = entry >> 2, entry & 3
-        change = new[3] - old[3]
-        for axis in range(3):
-            change -= survey.slopes[cell, axis] * (new[axis] - old[axis])
-        for other in range(4):
-            survey.pulls[cell, other] += change * survey.curvatures[cell, corner, other]
+        cell, curvatures = entry >> 2, point(survey.curvatures, wide(entry))
+        change = raised - dot(row(survey.slopes, cell), moved)
+        put(survey.pulls, cell, plus(point(survey.pulls, cell), curvatures, change))

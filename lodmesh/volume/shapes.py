@@ -1,9 +1,6 @@
 """The geometry of one tetrahedron. A point is the tuple (x, y, z, value)."""
 
-from collections.abc import Callable
-from typing import NamedTuple, cast
-
-import numpy as np
+from typing import NamedTuple
 
 from lodmesh.arrays import Floats, Longs
 from lodmesh.geometry.exact import Point
@@ -14,9 +11,6 @@ Corners = tuple[Point, Point, Point, Point]
 # A linear function: (a, b, c, d) stands for a x + b y + c z + d.
 Plane = tuple[float, float, float, float]
 Planes = tuple[Plane, Plane, Plane, Plane]
-
-# A constant or an int32 passed to a routine would compile another copy of it.
-wide = cast(Callable[[int], int], np.int64)
 
 
 class Limits(NamedTuple):
@@ -45,6 +39,12 @@ def corners(points: Floats, cells: Longs, cell: int) -> Corners:
 @inline
 def evaluate(plane: Plane, p: Point) -> float:
     return dot(plane, p) + plane[3]
+
+
+@inline
+def plus(total: Plane, p: Plane, factor: float) -> Plane:
+    a, b, c, d = total
+    return a + factor * p[0], b + factor * p[1], c + factor * p[2], d + factor * p[3]
 
 
 @inline
@@ -77,6 +77,15 @@ def blend(cell: Corners, weights: Plane) -> float:
     """The value at those barycentric weights. Differences keep a constant field exact."""
     a, b, c, d = cell[0][3], cell[1][3], cell[2][3], cell[3][3]
     return a + weights[1] * (b - a) + weights[2] * (c - a) + weights[3] * (d - a)
+
+
+@inline
+def value_plane(cell: Corners, planes: Planes) -> Plane:
+    """`blend` as a function of the position."""
+    a, b, c, d = cell[0][3], cell[1][3], cell[2][3], cell[3][3]
+    return plus(
+        plus(plus((0.0, 0.0, 0.0, a), planes[1], b - a), planes[2], c - a), planes[3], d - a
+    )
 
 
 @routine

@@ -3,10 +3,9 @@
 import numpy as np
 
 from lodmesh.arrays import Floats, Longs
-from lodmesh.geometry.vectors import dot, sub
+from lodmesh.geometry.vectors import dot, sub, wide
 from lodmesh.jit import kernel, routine
 from lodmesh.volume.draw import Draw
-from lodmesh.volume.grouping import in_ranges
 from lodmesh.volume.plans import (
     EDGES,
     MOST_AROUND,
@@ -19,21 +18,24 @@ from lodmesh.volume.plans import (
 from lodmesh.volume.shapes import (
     Limits,
     Plane,
-    blend,
     corners,
+    evaluate,
     point,
+    put,
     soundness,
+    value_plane,
     weight_planes,
-    weights_at,
-    wide,
 )
 from lodmesh.volume.survey import CELLS_PER_TASK, LOSS, Survey, steepness
+from lodmesh.volume.tasks import in_ranges
 from lodmesh.volume.tetrahedra import (
     NONE,
     Simplex,
     Tetrahedra,
     around,
     has,
+    ring,
+    row_of,
     shared_walls,
     simplex_of,
     walls,
@@ -50,8 +52,8 @@ def propose_splits(
 ) -> Plan:
     """Enough proposals for `count` splits, from the cells with the largest loss."""
     losses = survey.sums[:, LOSS]
-    worst = np.argsort(-losses, kind="stable")[: _CANDIDATES_PER_SPLIT * count + 16]
-    plan = empty_plan(np.sort(worst[losses[worst] > 0]))
+    rank = max(len(losses) - _CANDIDATES_PER_SPLIT * count - 16, 0)
+    plan = empty_plan(np.flatnonzero((losses >= np.partition(losses, rank)[rank]) & (losses > 0)))
 
     def propose(first: int, last: int) -> None:
         rows = rows_of(plan, slice(first, last))
@@ -74,16 +76,18 @@ def _propose(
             edge = simplex_of(mesh.cells, cell, chosen)
             a, b = _ends(mesh.points, edge)
             middle = (a[0] + b[0]) / 2, (a[1] + b[1]) / 2, (a[2] + b[2]) / 2, (a[3] + b[3]) / 2
-            old = found[: around(mesh.cells, mesh.twins, cell, edge, found)]
+            old = found[: ring(mesh.cells, mesh.twins, cell, edge, found)]
             if len(old) == 0 or _split_soundness(mesh, old, edge, middle, limits) < 1:
                 continue
             pull, curvature, loss = _tent(mesh, draw, survey, old, edge)
             gain = pull * pull / curvature + _PROMISE * loss * dot(sub(a, b), sub(a, b)) / longest
             if gain > plan.gains[row]:
                 plan.gains[row], plan.simplices[row] = gain, chosen
-                for column in range(4):
-                    plan.points[row, column] = middle[column]
-                plan.points[row, 3] -= pull / curvature
+                put(
+                    plan.points,
+                    row,
+                    (middle[0], middle[1], middle[2], middle[3] - pull / curvature),
+                )
 
 
 @routine
@@ -116,14 +120,17 @@ def _tent(
     pull, curvature, total, loss = 0.0, 0.0, 0.0, 0.0
     for slot in old:
         cell = corners(mesh.points, mesh.cells, slot)
-        planes = weight_planes(cell)
+        planes, (a, b, c, d) = weight_planes(cell), row_of(mesh.cells, slot)
+        one = planes[0] if has(edge, a) else planes[1] if has(edge, b) else planes[2]
+        other = planes[3] if has(edge, d) else planes[2] if has(edge, c) else planes[1]
+        field = value_plane(cell, planes)
         loss += survey.sums[slot, LOSS]
         for row in survey.members[survey.starts[slot] : survey.starts[slot + 1]]:
             p = point(draw.points, wide(row))
-            shares = weights_at(planes, p)
-            residual, tent = blend(cell, shares) - p[3], 1.0
-            for corner in range(4):
-                tent = min(tent, 2 * shares[corner] if has(edge, mesh.cells[slot, corner]) else 1.0)
+            residual, tent = (
+                evaluate(field, p) - p[3],
+                2 * min(evaluate(one, p), evaluate(other, p)),
+            )
             steep = steepness(residual, survey.sharpness)
             pull += draw.weights[row] * residual * (1 + 4 * steep) * tent
             curvature += draw.weights[row] * (1 + 28 * steep) * tent * tent

@@ -9,10 +9,24 @@ from typing import NamedTuple
 import numpy as np
 
 from lodmesh.arrays import Floats, Ints, Longs
-from lodmesh.jit import inline, kernel
+from lodmesh.geometry import vectors
+from lodmesh.geometry.groups import grouped
+from lodmesh.geometry.vectors import wide
+from lodmesh.jit import inline, kernel, routine
 from lodmesh.volume.draw import Draw
-from lodmesh.volume.grouping import group, in_ranges
-from lodmesh.volume.shapes import blend, corners, evaluate, point, weight_planes, weights_at, wide
+from lodmesh.volume.shapes import (
+    Corners,
+    Planes,
+    blend,
+    corners,
+    plus,
+    point,
+    put,
+    value_plane,
+    weight_planes,
+    weights_at,
+)
+from lodmesh.volume.tasks import in_ranges
 from lodmesh.volume.tetrahedra import NONE, SLOTS, Tetrahedra
 
 CELLS_PER_TASK = 1 << 14
@@ -30,7 +44,7 @@ class Survey(NamedTuple):
 
     starts: Ints  # of the cell's samples in `members`
     members: Ints
-    curvatures: Floats  # (4, 4): the sum of loss'' b b
+    curvatures: Floats  # four rows of (4,) a cell: the sum of loss'' b b
     pulls: Floats  # (4,): the sum of loss' b
     slopes: Floats  # (3,): the gradient of the value
     sums: Floats  # also the largest residual, and the range of the samples' values
@@ -61,12 +75,11 @@ def locate(mesh: Tetrahedra, points: Floats, owners: Ints) -> None:
 
 
 def survey_of(mesh: Tetrahedra, draw: Draw, sharpness: float) -> Survey:
-    locate(mesh, draw.points, draw.owners)
+    """The draw must have been located in the mesh as it stands."""
     slots = int(mesh.counts[SLOTS])
-    curvatures, pulls, slopes, sums = (
-        np.zeros((slots, *row)) for row in [(4, 4), (4,), (3,), (5,)]
-    )
-    survey = Survey(*group(draw.owners, slots), curvatures, pulls, slopes, sums, sharpness)
+    shapes = (4 * slots, 4), (slots, 4), (slots, 3), (slots, 5)
+    curvatures, pulls, slopes, sums = map(np.zeros, shapes)
+    survey = Survey(*grouped(draw.owners, slots), curvatures, pulls, slopes, sums, sharpness)
     in_ranges(lambda *span: _sum(mesh, draw, survey, *span), slots, CELLS_PER_TASK)
     return survey
 
@@ -75,9 +88,21 @@ def survey_of(mesh: Tetrahedra, draw: Draw, sharpness: float) -> Survey:
 def _planes(points: Floats, cells: Longs, planes: Floats, first: int, last: int) -> None:
     for cell in range(first, last):
         if cells[cell, 0] != NONE:
-            for side, plane in enumerate(weight_planes(corners(points, cells, cell))):
-                for column in range(4):
-                    planes[4 * cell + side, column] = plane[column]
+            _put_rows(planes, cell, weight_planes(corners(points, cells, cell)))
+
+
+@inline
+def _put_rows(table: Floats, cell: int, rows: Planes) -> None:
+    put(table, 4 * cell, rows[0])
+    put(table, 4 * cell + 1, rows[1])
+    put(table, 4 * cell + 2, rows[2])
+    put(table, 4 * cell + 3, rows[3])
+
+
+@inline
+def _rows(table: Floats, cell: int) -> Planes:
+    at = 4 * cell
+    return point(table, at), point(table, at + 1), point(table, at + 2), point(table, at + 3)
 
 
 @kernel
@@ -88,44 +113,51 @@ def _walk(mesh: Tetrahedra, planes: Floats, points: Floats, owners: Ints) -> Non
             cell = owners[row]
         p, way_back = point(points, row), NONE
         for step in range(_LONGEST_WALK):
-            least, way_out = _INSIDE, NONE
-            for side in range(4):
-                weight = evaluate(point(planes, 4 * cell + side), p)
-                if step > _DIRECT_STEPS and weight < _INSIDE:
-                    chance = chance * 48271 % 2147483647
-                    weight = -float(chance)
-                if weight < least:
-                    least, way_out = weight, side
-            # Only rounding can lead back, or out of the box.
-            if way_out in (NONE, way_back) or mesh.twins[cell, way_out] == NONE:
+            a, b, c, d = weights = weights_at(_rows(planes, cell), p)
+            if not min(min(a, b), min(c, d)) < _INSIDE:
                 break
-            cell, way_back = mesh.twins[cell, way_out] >> 2, mesh.twins[cell, way_out] & 3
+            way_out = wide(b < a) if min(a, b) <= min(c, d) else 2 + (d < c)
+            while step > _DIRECT_STEPS:
+                chance = chance * 48271 % 2147483647
+                way_out = chance >> 8 & 3
+                if weights[way_out] < _INSIDE:
+                    break
+            twin = mesh.twins[cell, way_out]
+            if way_out == way_back or twin == NONE:  # only rounding can lead back, or out
+                break
+            cell, way_back = twin >> 2, twin & 3
         owners[row] = cell
 
 
 @kernel
 def _sum(mesh: Tetrahedra, draw: Draw, survey: Survey, first: int, last: int) -> None:
     for slot in range(first, last):
-        if survey.starts[slot] == survey.starts[slot + 1]:
-            continue
-        cell = corners(mesh.points, mesh.cells, slot)
-        planes = weight_planes(cell)
-        loss, squares, peak, lowest, highest = 0.0, 0.0, 0.0, np.inf, -np.inf
-        for row in survey.members[survey.starts[slot] : survey.starts[slot + 1]]:
-            p, weight = point(draw.points, wide(row)), draw.weights[row]
-            shares = weights_at(planes, p)
-            residual = blend(cell, shares) - p[3]
-            steep = steepness(residual, survey.sharpness)
-            for i in range(4):
-                survey.pulls[slot, i] += weight * residual * (1 + 4 * steep) * shares[i]
-                curvature = weight * (1 + 28 * steep) * shares[i]
-                for j in range(4):
-                    survey.curvatures[slot, i, j] += curvature * shares[j]
-            loss += weight * loss_of(residual, survey.sharpness)
-            squares += weight * residual * residual
-            peak, lowest, highest = max(peak, abs(residual)), min(lowest, p[3]), max(highest, p[3])
-        for column, total in enumerate((loss, squares, peak, lowest, highest)):
-            survey.sums[slot, column] = total
-        for axis in range(3):
-            for i in range(1, 4):
-                survey.slopes[slot, axis] += planes[i][axis] * (cell[i][3] - cell[0][3])
+        if survey.starts[slot] < survey.starts[slot + 1]:
+            _sum_cell(corners(mesh.points, mesh.cells, slot), draw, survey, slot)
+
+
+@routine
+def _sum_cell(cell: Corners, draw: Draw, survey: Survey, slot: int) -> None:
+    planes = weight_planes(cell)
+    loss, squares, peak, lowest, highest = 0.0, 0.0, 0.0, np.inf, -np.inf
+    pull = a = b = c = d = (0.0, 0.0, 0.0, 0.0)  # and the rows of the curvature
+    for row in survey.members[survey.starts[slot] : survey.starts[slot + 1]]:
+        p, weight = point(draw.points, wide(row)), draw.weights[row]
+        shares = weights_at(planes, p)
+        residual = blend(cell, shares) - p[3]
+        steep = steepness(residual, survey.sharpness)
+        pull = plus(pull, shares, weight * residual * (1 + 4 * steep))
+        bend = weight * (1 + 28 * steep)
+        a, b = plus(a, shares, bend * shares[0]), plus(b, shares, bend * shares[1])
+        c, d = plus(c, shares, bend * shares[2]), plus(d, shares, bend * shares[3])
+        loss += weight * loss_of(residual, survey.sharpness)
+        squares += weight * residual * residual
+        peak, lowest, highest = max(peak, abs(residual)), min(lowest, p[3]), max(highest, p[3])
+    # Mirroring the upper triangle lets the compiler drop the sums of the lower one.
+    mirrored = a, (a[1], b[1], b[2], b[3]), (a[2], b[2], c[2], c[3]), (a[3], b[3], c[3], d[3])
+    _put_rows(survey.curvatures, slot, mirrored)
+    put(survey.pulls, slot, pull)
+    vectors.put(survey.slopes, slot, value_plane(cell, planes)[:3])
+    sums = survey.sums[slot]
+    sums[LOSS], sums[SQUARES], sums[PEAK] = loss, squares, peak
+    sums[LOWEST], sums[HIGHEST] = lowest, highest

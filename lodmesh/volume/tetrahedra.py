@@ -8,10 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lodmesh.arrays import Floats, Longs
+from lodmesh.arrays import Floats, Ints, Longs
 from lodmesh.geometry.exact import Point
+from lodmesh.geometry.vectors import wide
 from lodmesh.jit import inline, routine
-from lodmesh.volume.shapes import Limits, corners, point, soundness, wide
+from lodmesh.volume.shapes import Limits, corners, point, soundness
 
 NONE = -1
 CORNERS = 8  # the box's are the first vertices, from the origin to the far one
@@ -30,7 +31,7 @@ Face = tuple[int, int, int]
 class Tetrahedra(NamedTuple):
     points: Floats  # x, y, z, value
     homes: Longs  # a cell of each vertex
-    cells: Longs  # a free slot holds NONE, and the next free slot as its first twin
+    cells: Longs  # a free slot holds NONE, and a face of the next free slot as its first twin
     twins: Longs
     log: Longs  # (slot, corners) of each write to `cells`
     counts: Longs
@@ -63,6 +64,18 @@ def box(size: Floats) -> Tetrahedra:
     homes = np.array([np.flatnonzero(cells == vertex)[0] // 4 for vertex in range(CORNERS)])
     log = np.empty((16 * LARGEST_PATCH, 5), np.int64)
     return Tetrahedra(points, homes, cells, twins, log, np.array([CORNERS, 6, 6, NONE, 0]))
+
+
+def reorder(mesh: Tetrahedra, order: Ints) -> Ints:
+    """Move the cell in slot order[k] to slot k. Returns each slot's new number, and NONE last."""
+    slots, homes = len(order), mesh.homes[: mesh.counts[VERTICES]]
+    numbers = np.full(slots + 1, NONE, np.int32)
+    numbers[order] = np.arange(slots)
+    twins = mesh.twins.take(order, axis=0)
+    mesh.twins[:slots] = numbers[twins >> 2] << 2 | twins & 3
+    mesh.cells[:slots] = mesh.cells.take(order, axis=0)
+    homes[:], mesh.counts[FIRST_FREE] = numbers[homes], numbers[mesh.counts[FIRST_FREE]]
+    return numbers
 
 
 @inline
@@ -127,22 +140,53 @@ def listed(items: Longs, count: int, item: int) -> bool:
     return found
 
 
+@inline
+def enlist(items: Longs, count: int, item: int) -> int:
+    """Add an item unless it is listed. Returns the new count, or 0 if there is no room."""
+    if listed(items, count, item):
+        return count
+    if count == len(items):
+        return 0
+    items[count] = item
+    return count + 1
+
+
 @routine
 def around(cells: Longs, twins: Longs, cell: int, simplex: Simplex, found: Longs) -> int:
     """List the cells that share `simplex` with `cell`. Returns how many, or 0 if too many."""
     found[0] = cell
-    count, done = 1, 0
-    while done < count:
-        for side in range(4):
-            other = twins[found[done], side] >> 2
-            if other < 0 or has(simplex, cells[found[done], side]) or listed(found, count, other):
-                continue
-            if count == len(found):
-                return 0
-            found[count] = other
-            count += 1
-        done += 1
+    count, face = wide(1), 0
+    while face < 4 * count:
+        cell, side = found[face >> 2], face & 3
+        if twins[cell, side] != NONE and not has(simplex, cells[cell, side]):
+            count = enlist(found, count, twins[cell, side] >> 2)
+        face += 1
     return count
+
+
+@routine
+def ring(cells: Longs, twins: Longs, cell: int, edge: Simplex, found: Longs) -> int:
+    """`around` for an edge, by turning about it. Only on a wall does that miss cells."""
+    here, side = cell, _other_side(cells, cell, edge, wide(NONE))
+    for count in range(len(found)):
+        found[count] = here
+        twin = twins[here, side]
+        if twin == NONE:
+            return around(cells, twins, cell, edge, found)
+        here = twin >> 2
+        if here == cell:
+            return count + 1
+        side = _other_side(cells, here, edge, twin & 3)
+    return 0
+
+
+@inline
+def _other_side(cells: Longs, cell: int, edge: Simplex, side: int) -> int:
+    """A face of the cell that holds the edge, but not that one."""
+    other = side
+    for corner in range(4):
+        other = corner if (corner != side) & (not has(edge, cells[cell, corner])) else other
+    return other
 
 
 @routine
@@ -214,7 +258,7 @@ def replace(mesh: Tetrahedra, patch: Patch, old_count: int, new_count: int) -> N
             twins[slot, corner] = NONE
         counts[LOGGED] += 1
         if index >= new_count:
-            twins[slot, 0], counts[FIRST_FREE] = counts[FIRST_FREE], slot
+            twins[slot, 0], counts[FIRST_FREE] = 4 * counts[FIRST_FREE] + 3, slot
             continue
         for side in range(4):
             mesh.homes[cells[slot, side]] = slot
@@ -233,5 +277,5 @@ def _free_slot(twins: Longs, counts: Longs) -> int:
         slot = counts[SLOTS]
         counts[SLOTS] += 1
     else:
-        counts[FIRST_FREE] = twins[slot, 0]
+        counts[FIRST_FREE] = twins[slot, 0] >> 2
     return slot

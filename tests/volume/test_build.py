@@ -220,3 +220,44 @@ def test_a_tolerance_inside_the_noise_does_not_swell_the_record():
     table[:, 3] = np.random.default_rng(1).normal(size=len(table))
     record = lodmesh.build(table, rms_error=0.97).record
     assert len(record.vertices.slots) < 25 * record.max_vertices
+
+
+def test_a_knot_of_samples_is_reached():
+    table = scattered(6000)
+    table[100:, :3] = 0.5 + 1e-5 * table[100:, :3]
+    assert lodmesh.build(table, vertices=400).levels[0].rms_error < 0.2 * table[:, 3].std()
+
+
+def boreholes(count):
+    steps = np.linspace(0, 1, count // 20)[:, None]
+    ends = np.random.default_rng(0).random((20, 2, 3))
+    points = np.concatenate([top + steps * (bottom - top) for top, bottom in ends])
+    return np.column_stack([points, np.random.default_rng(1).random(len(points))])
+
+
+@pytest.mark.parametrize("method", ["fit", "delaunay"])
+def test_a_vertex_on_every_sample_of_skew_lines_takes_few_cells(method):
+    table = boreholes(3000)
+    mesh = lodmesh.build(table, max_error=1e-6, method=method).levels[0]
+    assert_valid(mesh)
+    assert np.abs(misses(mesh, table[::20])).max() <= 1e-6
+    assert len(mesh.cells) < 12 * len(mesh.vertices)
+
+
+def test_repeated_samples_take_one_vertex():
+    mesh = lodmesh.build(scattered(100).repeat(30, axis=0), max_error=1e-7).levels[0]
+    assert len(mesh.vertices) <= 100 + 8
+    assert np.abs(misses(mesh, scattered(100))).max() <= 1e-7
+
+
+def test_a_swelling_delaunay_mesh_is_refused(monkeypatch):
+    monkeypatch.setattr("lodmesh.volume.history._FEW_CELLS", 0)
+    monkeypatch.setattr("lodmesh.volume.history._CELLS_PER_VERTEX", 12)
+    with pytest.raises(lodmesh.InputError, match="along lines"):
+        lodmesh.build(boreholes(2000), vertices=2000, method="schreiber")
+
+
+def test_a_few_peaks_do_not_swell_a_mesh_for_max_error():
+    table = scattered(30_000)
+    tight = lodmesh.build(table, max_error=0.01).levels[0]
+    assert tight.rms_error > 0.01 / 4.5

@@ -7,7 +7,7 @@ from volume.volume_checks import lattice, scattered
 
 from lodmesh import InputError, Mesh, Samples
 from lodmesh.samples import Grid
-from lodmesh.volume import isosurface, residuals
+from lodmesh.volume import crossings, isosurface, residuals
 
 
 def scipy_mesh(table):
@@ -78,3 +78,27 @@ def test_nearly_flat_cells_do_not_spoil_a_linear_field(shift):
         "volume", table[:, :3] + shift, scipy_mesh(table).cells, values=table[:, :3].sum(axis=1)
     )
     assert np.allclose(mesh.interpolate(points + shift), points.sum(axis=1), atol=1e-6)
+
+
+def test_interpolation_matches_scipy_in_a_knot_of_points():
+    table, points = scattered(600), scattered(3000, seed=1)[:, :3]
+    table[100:, :3], points[100:] = 0.5 + 1e-3 * table[100:, :3], 0.5 + 1e-3 * points[100:]
+    expected = LinearNDInterpolator(table[:, :3], table[:, 3])(points)
+    assert np.allclose(scipy_mesh(table).interpolate(points), expected, equal_nan=True)
+
+
+@pytest.mark.parametrize("points", [np.empty((0, 3)), np.full((2, 3), 9.0)])
+def test_no_position_need_be_inside(points):
+    values = scipy_mesh(scattered(20)).interpolate(points)
+    assert np.array_equal(values, np.full(len(points), np.nan), equal_nan=True)
+
+
+def test_crossings_lie_on_the_grids_own_isosurface_and_skip_nan():
+    data = np.tensordot([1.0, 2.0, -1.0], np.indices((4, 4, 4)), 1)
+    affine = np.column_stack([np.diag([2.0, 3.0, 4.0]), [10, 0, 0]])
+    points = crossings(Samples(grid=Grid(data, affine), kind="volume"), 2.5)
+    assert np.allclose((points - [10, 0, 0]) / [2, 3, 4] @ [1, 2, -1], 2.5)
+    assert len(points) == sum(np.diff(data > 2.5, axis=axis).sum() for axis in range(3))
+    data[data == 3] = np.nan
+    left = crossings(Samples(grid=Grid(data, affine), kind="volume"), 2.5)
+    assert len(left) == (data[:, :-1] == 2).sum()
