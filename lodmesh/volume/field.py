@@ -10,6 +10,7 @@ from lodmesh.clustering.blocks import sort_into_blocks
 from lodmesh.errors import InputError
 from lodmesh.geometry.curve import z_order
 from lodmesh.samples import Grid, Samples
+from lodmesh.volume.interpolation import Gauge
 from lodmesh.volume.shapes import Limits
 from lodmesh.volume.tasks import in_ranges
 
@@ -66,6 +67,10 @@ class Field:
         steps = len(self.rows) ** (1 / 3) * self.grain / float(self.size.min())
         largest = max(-self.lowest, self.highest)
         return float(64 * _EPSILON * largest + self.span * (1e-10 + 4 * steps))
+
+    @cached_property
+    def gauge(self) -> Gauge:
+        return Gauge(self.samples)
 
     @cached_property
     def order(self) -> Ints:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from lodmesh.arrays import Longs
+from lodmesh.arrays import Floats, Longs
 from lodmesh.geometry.curve import z_order
 from lodmesh.goal import Errors
 from lodmesh.volume.delaunay import Placements, place
@@ -40,6 +40,7 @@ class Fitting(History):
         self._latest: Survey | None = None  # it outlives changes to the mesh
         self._watched = np.empty(0, np.int32)
         self._draws = 0
+        self._trust = 1.0
         self._limits = field.limits._replace(share=0.0 if delaunay else _THIN)
         self._fit_plane()
 
@@ -60,6 +61,9 @@ class Fitting(History):
     def cells_beyond(self, error: float) -> int:
         """How many hold a drawn sample with a larger residual, in the input's units."""
         return int(np.count_nonzero(self.survey.sums[:, PEAK] > error / self.field.span))
+
+    def cells_holding(self, samples: Longs) -> int:
+        return len(np.unique(self._owners(self.field.take(self.field.rows[samples]))))
 
     def watch(self, samples: Longs) -> None:
         """Have these samples, counted as in `field.rows`, in every draw from now on."""
@@ -97,14 +101,12 @@ class Fitting(History):
 
     def _split_once(self, count: int, *, may_zoom: bool) -> bool:
         """Returns whether it made some splits, and held others back."""
-        for share in (_THIN_AFTER_SPLIT, 0.0):
-            limits = self._limits._replace(share=min(share, self._limits.share))
-            plan = propose_splits(self.mesh, self.draw, self.survey, limits, count)
-            worthy = np.count_nonzero(plan.gains > _NEGLIGIBLE * plan.gains[:count].sum() / count)
-            zooms = may_zoom and worthy < min(count, len(plan.gains))
-            if len(self._insert(rows_of(plan, slice(worthy)) if zooms else plan, count, nudges=0)):
-                return bool(zooms)
-        return False
+        limits = self._limits._replace(share=min(_THIN_AFTER_SPLIT, self._limits.share))
+        plan = propose_splits(self.mesh, self.draw, self.survey, limits, count)
+        worthy = np.count_nonzero(plan.gains > _NEGLIGIBLE * plan.gains[:count].sum() / count)
+        zooms = may_zoom and bool(worthy < min(count, len(plan.gains)))
+        done = self._insert(rows_of(plan, slice(worthy)) if zooms else plan, count, nudges=0)
+        return zooms and len(done) > 0
 
     def pin(self, samples: Longs, count: int) -> Longs:
         """Put up to `count` vertices on samples, given worst first. Returns those now on one."""
@@ -112,11 +114,7 @@ class Fitting(History):
         near = 4 * self._limits.height
         places = points[:, :3]
         places[:] = np.where(places < near, 0, np.where(places > size - near, size, places))
-        along = np.argsort(z_order(places), kind="stable")
-        owners = np.full(len(points), NONE, np.int32)
-        locate(self.mesh, points[along], owners)
-        owners[along] = owners.copy()
-        cells, firsts = np.unique(owners.astype(np.int64), return_index=True)
+        cells, firsts = np.unique(self._owners(points), return_index=True)
 
         vertices = self.mesh.cells[cells]
         hits = np.abs(self.points[vertices, :3] - places[firsts, None]).max(axis=2) < near
@@ -131,6 +129,13 @@ class Fitting(History):
             done = self._insert(plan, count, _PIN_NUDGES)
         return np.asarray(samples[firsts[there | np.isin(cells, done)]])
 
+    def _owners(self, points: Floats) -> Longs:
+        along = np.argsort(z_order(points[:, :3]), kind="stable")
+        found, owners = np.full(len(points), NONE, np.int32), np.empty(len(points), np.int64)
+        locate(self.mesh, points[along], found)
+        owners[along] = found
+        return owners
+
     def add_spacers(self, count: int) -> None:
         """Put vertices in the middle of cells: most of them where the cells are most crowded."""
         cells = np.flatnonzero(self.mesh.cells[: self.mesh.counts[SLOTS], 0] != NONE)
@@ -138,21 +143,37 @@ class Fitting(History):
         middles = self.points[self.mesh.cells[cells]].mean(axis=1)
         self._insert(empty_plan(cells)._replace(points=middles), count, nudges=0)
 
-    def flip(self) -> None:
-        if not self.delaunay:
-            plan = propose_flips(self.mesh, self.draw, self.survey, self._limits)
-            self._carry_out(plan, self.count)
+    def relax(self, sweeps: int) -> None:
+        """Move the vertices, and then flip and move so many times.
 
-    def move(self, *, values_only: bool = False) -> None:
-        if self.delaunay and not values_only:
+        Where samples lie along lines, a long move can bring them into a cell that was never
+        fitted. So a move that does harm shortens the next ones.
+        """
+        loss = self._loss()
+        self._move()
+        self._trust = min(1.5 * self._trust, 1.0) if self._loss() <= loss else self._trust / 2
+        for _ in range(sweeps):
+            if self.delaunay:
+                relax(self.mesh, self.survey, self._limits, trust=0.0)
+                self._survey = None
+            else:
+                flips = propose_flips(self.mesh, self.draw, self.survey, self._limits)
+                self._carry_out(flips, self.count)
+                self._move()
+
+    def _loss(self) -> float:
+        return float(self.survey.sums[:, LOSS].sum())
+
+    def _move(self) -> None:
+        if self.delaunay:
             self._move_delaunay()
         else:
-            relax(self.mesh, self.survey, self._limits, movable=not values_only)
+            relax(self.mesh, self.survey, self._limits, self._trust)
         self._survey = None
 
     def _move_delaunay(self) -> None:
         wanted = self.points.copy()
-        relax(self.mesh._replace(points=wanted), self.survey, self._limits, movable=True)
+        relax(self.mesh._replace(points=wanted), self.survey, self._limits, self._trust)
         moved = np.flatnonzero((wanted[:, :3] != self.points[:, :3]).any(axis=1))
         moves = Placements(moved, wanted[moved], moved, self._limits, 0, self.count)
         self.edit(place, len(moved), moves)

@@ -2,14 +2,12 @@
 
 from dataclasses import replace
 
-from lodmesh.goal import Errors, Goal
-from lodmesh.mesh import Mesh
+from lodmesh.goal import Goal
 from lodmesh.options import Growth, Options
 from lodmesh.samples import Samples
 from lodmesh.volume.duplicates import reconciled
 from lodmesh.volume.field import field_of
 from lodmesh.volume.history import History
-from lodmesh.volume.interpolation import errors_of, residuals
 from lodmesh.volume.refinement import refine
 from lodmesh.volume.schreiber import cluster_centres
 
@@ -29,8 +27,4 @@ def grow(samples: Samples, goal: Goal, options: Options) -> Growth:
             field = replace(field, values=values, places=places)
         history, errors = refine(field, goal, options)
     history.record_sweep()
-
-    def measure(level: Mesh) -> Errors:
-        return errors_of(residuals(level, samples), samples.weights)
-
-    return Growth(history.recorder.finish(), measure, errors, field.noise, notes)
+    return Growth(history.recorder.finish(), field.gauge.errors, errors, field.noise, notes)

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from lodmesh.arrays import Array, Floats, Ints, Longs
+from lodmesh.arrays import Array, Floats, Ints, Longs, Mask
 from lodmesh.errors import InputError
 from lodmesh.geometry.curve import z_order
 from lodmesh.geometry.groups import grouped
@@ -51,6 +51,12 @@ class History:
     @property
     def points(self) -> Floats:
         return self.mesh.points[: self.count]
+
+    def changed_since(self, points: Floats) -> Mask:
+        """Which vertices are new or differ from an earlier copy of `points`."""
+        changed = np.ones(self.count, bool)
+        changed[: len(points)] = (points != self.points[: len(points)]).any(axis=1)
+        return changed
 
     def level(self) -> Mesh:
         """The mesh as it stands, just as the record will replay it."""
@@ -93,9 +99,7 @@ class History:
         """Record all changes since the last record as one step."""
         log = np.concatenate(self._log)[::-1]
         self._log = [log[np.unique(log[:, 0], return_index=True)[1]]]
-        changed = np.ones(self.count, bool)
-        known = len(self._recorded)
-        changed[:known] = (self._recorded != self.points[:known]).any(axis=1)
+        changed = self.changed_since(self._recorded)
         self._write(np.flatnonzero(changed), self.points[changed])
         self.recorder.mark(self.count, int(self.mesh.counts[CELLS]))
 

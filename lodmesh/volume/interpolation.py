@@ -28,30 +28,60 @@ def interpolate(mesh: Mesh, positions: ArrayLike) -> Floats:
     positions = np.asarray(positions, float)
     if positions.shape[-1:] != (3,):
         raise InputError(f"a volume interpolates at (x, y, z) rows, not shape {positions.shape}")
-    low, size = mesh.vertices.min(axis=0), np.ptp(mesh.vertices, axis=0)
-    values = np.full(positions.size // 3, np.nan)
-    if size.all():
-        columns = (np.array(positions.reshape(-1, 3).T, order="C") - low[:, None]) / size[:, None]
-        near = np.flatnonzero((np.abs(columns - 0.5) <= 0.5 + _SLACK).all(axis=0))
-        leaves = min(len(near) // _LEAF, 8 * len(mesh.cells))
-        blocks, order = sort_into_blocks(columns.take(near, axis=1).T, None, leaves)
-        canvas = _canvas(mesh, (mesh.vertices - low) / size, _SLACK, len(near))
-        roots = min(1 << _tasks(len(near)).bit_length() - 1, len(blocks.spans) // 2)
-        run_all(partial(paint_points, canvas, blocks), range(roots, 2 * roots))
-        values[near[order]] = canvas.values
-    return values.reshape(positions.shape[:-1])
+    targets = _Targets(positions.reshape(-1, 3), mesh, most_leaves=8 * len(mesh.cells))
+    return targets.values(mesh).reshape(positions.shape[:-1])
 
 
 def residuals(mesh: Mesh, samples: Samples) -> Floats:
     """The mesh's value minus each sample's; NaN where no cell covers the sample."""
-    if samples.grid is not None and samples.grid.data.ndim == 3:
-        differences = _at_voxels(mesh, samples.grid)
-        differences -= samples.grid.data
-        valid = samples.grid.valid()
-        return differences.reshape(-1) if valid.all() else differences[valid]
-    if samples.values is None:
-        raise InputError("these samples have no values to compare a volume with; try --value")
-    return interpolate(mesh, samples.points) - samples.values
+    return Gauge(samples).residuals(mesh)
+
+
+class Gauge:
+    """Measures meshes that share one box, sorting the samples only once."""
+
+    def __init__(self, samples: Samples) -> None:
+        self._samples = samples
+        self._targets: _Targets | None = None
+
+    def residuals(self, mesh: Mesh) -> Floats:
+        samples = self._samples
+        if samples.grid is not None and samples.grid.data.ndim == 3:
+            differences = _at_voxels(mesh, samples.grid)
+            differences -= samples.grid.data
+            valid = samples.grid.valid()
+            return differences.reshape(-1) if valid.all() else differences[valid]
+        if samples.values is None:
+            raise InputError("these samples have no values to compare a volume with; try --value")
+        self._targets = self._targets or _Targets(samples.points, mesh, len(samples.points))
+        return self._targets.values(mesh) - samples.values
+
+    def errors(self, mesh: Mesh) -> Errors:
+        return errors_of(self.residuals(mesh), self._samples.weights)
+
+
+class _Targets:
+    """The positions in a mesh's box, as shares of it and sorted into a tree."""
+
+    def __init__(self, positions: Floats, mesh: Mesh, most_leaves: int) -> None:
+        self._count, self._low = len(positions), mesh.vertices.min(axis=0)
+        size = np.ptp(mesh.vertices, axis=0)
+        self._size = np.where(size > 0, size, np.nan)  # a flat mesh holds nothing
+        columns = np.array(positions.T, order="C")
+        columns -= self._low[:, None]
+        columns /= self._size[:, None]
+        near = np.flatnonzero(((columns >= -_SLACK) & (columns <= 1 + _SLACK)).all(axis=0))
+        leaves = min(len(near) // _LEAF, most_leaves)
+        self._blocks, order = sort_into_blocks(columns.T[near], None, leaves)
+        self._rows = near[order]
+
+    def values(self, mesh: Mesh) -> Floats:
+        canvas = _canvas(mesh, (mesh.vertices - self._low) / self._size, _SLACK, len(self._rows))
+        roots = min(1 << _tasks(len(self._rows)).bit_length() - 1, len(self._blocks.spans) // 2)
+        run_all(partial(paint_points, canvas, self._blocks), range(roots, 2 * roots))
+        values = np.full(self._count, np.nan)
+        values[self._rows] = canvas.values
+        return values
 
 
 def errors_of(differences: Floats, weights: Floats | None) -> Errors:

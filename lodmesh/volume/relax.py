@@ -5,6 +5,7 @@ vertex's barycentric weight there. So a survey's sums give the loss of any small
 reads no samples. A barrier, minus the logarithm of each cell's volume, keeps cells from closing.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -55,7 +56,7 @@ class _Sweep(NamedTuple):
     stars: Ints  # 4 * cell + corner
     limits: Limits
     barrier: float
-    movable: bool
+    trust: float
 
 
 class _System(NamedTuple):
@@ -70,12 +71,12 @@ class _System(NamedTuple):
     highest: float
 
 
-def relax(mesh: Tetrahedra, survey: Survey, limits: Limits, *, movable: bool) -> None:
-    """One sweep over the vertices. Unless they are `movable`, only their values change."""
+def relax(mesh: Tetrahedra, survey: Survey, limits: Limits, trust: float) -> None:
+    """One sweep over the vertices. They take the share `trust` of their step in position."""
     count = int(mesh.counts[VERTICES])
     stars = grouped(mesh.cells[: mesh.counts[SLOTS]].astype(np.int32).ravel(), count)
     barrier = _BARRIER * survey.sums[:, LOSS].sum() / mesh.counts[CELLS]
-    sweep = _Sweep(mesh.points, mesh.cells, *stars, limits, barrier, movable)
+    sweep = _Sweep(mesh.points, mesh.cells, *stars, limits, barrier, trust)
     order = stars.members[stars.starts[:-1]].argsort()  # as their cells lie in memory
     for first in range(0, count, _VERTICES_PER_CALL):
         _sweep(sweep, survey, order[first : first + _VERTICES_PER_CALL])
@@ -90,17 +91,19 @@ def _sweep(sweep: _Sweep, survey: Survey, vertices: Longs) -> None:
             continue
         old = point(sweep.points, vertex)
         on_walls = walls(sweep.points, old)
-        if sweep.movable:
+        if sweep.trust > 0:
             _move(sweep, star, vertex, _step(system, on_walls))
         # The best value for the move that was made
         moved = sub(point(sweep.points, vertex), old)
         value = old[3] + (_OVERSHOOT * system.pull - dot(system.coupling, moved)) / system.curvature
+        # A vertex far from its samples may need a value beyond theirs: it gives up only so much
+        # of that as costs little, and a corner none.
         margin = _VALUE_MARGIN * (system.highest - system.lowest)
-        lowest, highest = system.lowest - margin, system.highest + margin
+        cheap = math.sqrt(sweep.barrier * len(star) / system.curvature) * (vertex >= CORNERS)
+        lowest = min(system.lowest - margin, old[3] + cheap)
+        highest = max(system.highest + margin, old[3] - cheap)
         if not on_walls:
             lowest, highest = max(lowest, -_OVERALL_MARGIN), min(highest, 1 + _OVERALL_MARGIN)
-        elif vertex < CORNERS:  # these may lie far from any sample
-            lowest, highest = min(lowest, old[3]), max(highest, old[3])
         sweep.points[vertex, 3] = min(max(value, lowest), highest)
         _update_pulls(survey, star, moved, sweep.points[vertex, 3] - old[3])
 
@@ -150,7 +153,7 @@ def _step(system: _System, on_walls: int) -> Vector:
 def _move(sweep: _Sweep, star: Ints, vertex: int, step: Vector) -> None:
     """Take as much of the step as keeps the cells sound."""
     points, old = sweep.points, row(sweep.points, vertex)
-    share = _OVERSHOOT
+    share = _OVERSHOOT * sweep.trust
     for entry in star:
         shrinkage = -dot(_own_weight(sweep, entry >> 2, entry & 3), step)
         if share * shrinkage > _MOST_SHRINKAGE:

@@ -13,7 +13,6 @@ from lodmesh.goal import Errors, Goal
 from lodmesh.volume.delaunay import Placements, place
 from lodmesh.volume.field import Field
 from lodmesh.volume.history import History
-from lodmesh.volume.interpolation import errors_of, residuals
 from lodmesh.volume.pace import Pace
 from lodmesh.volume.tetrahedra import CORNERS, NONE
 
@@ -33,9 +32,7 @@ def cluster_centres(field: Field, goal: Goal) -> tuple[History, Errors | None]:
     points *= scales
     clusters, pace = Adaptive(points, field.weights(field.order)), Pace(field, goal, _GROWTH)
     while True:
-        errors = None
-        if goal.has_tolerance:
-            errors = errors_of(residuals(history.level(), field.samples), field.samples.weights)
+        errors = field.gauge.errors(history.level()) if goal.has_tolerance else None
         excess = goal.excess(errors, field.noise) if errors else np.inf
         if excess <= 1 or history.count >= pace.most or clusters.finished:
             return history, errors

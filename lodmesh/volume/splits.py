@@ -1,5 +1,7 @@
 """Proposes new vertices: in the middle of edges to lower the loss, or at given samples."""
 
+import math
+
 import numpy as np
 
 from lodmesh.arrays import Floats, Longs
@@ -67,6 +69,8 @@ def propose_splits(
 def _propose(
     mesh: Tetrahedra, draw: Draw, survey: Survey, limits: Limits, plan: Plan, found: Longs
 ) -> None:
+    """Thin cells only lower a split's worth: a ban would leave a sliver's error there for good."""
+    outright = Limits(limits.height, 0.0)
     for row, cell in enumerate(plan.cells):
         longest = 0.0
         for chosen in EDGES:
@@ -77,10 +81,14 @@ def _propose(
             a, b = _ends(mesh.points, edge)
             middle = (a[0] + b[0]) / 2, (a[1] + b[1]) / 2, (a[2] + b[2]) / 2, (a[3] + b[3]) / 2
             old = found[: ring(mesh.cells, mesh.twins, cell, edge, found)]
-            if len(old) == 0 or _split_soundness(mesh, old, edge, middle, limits) < 1:
+            fitness = min(_split_soundness(mesh, old, edge, middle, limits), 1.0)
+            if len(old) == 0 or (
+                fitness < 1 and _split_soundness(mesh, old, edge, middle, outright) < 1
+            ):
                 continue
             pull, curvature, loss = _tent(mesh, draw, survey, old, edge)
             gain = pull * pull / curvature + _PROMISE * loss * dot(sub(a, b), sub(a, b)) / longest
+            gain *= math.sqrt(fitness)
             if gain > plan.gains[row]:
                 plan.gains[row], plan.simplices[row] = gain, chosen
                 put(

@@ -4,7 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import Delaunay
 from scipy.spatial.transform import Rotation
-from volume.volume_checks import assert_delaunay, assert_valid, brute_values, lattice, scattered
+from volume.volume_checks import (
+    assert_delaunay,
+    assert_valid,
+    brute_values,
+    lattice,
+    scattered,
+    wave,
+)
 
 import lodmesh
 from lodmesh.samples import Grid, Samples
@@ -242,6 +249,13 @@ def test_a_vertex_on_every_sample_of_skew_lines_takes_few_cells(method):
     assert_valid(mesh)
     assert np.abs(misses(mesh, table[::20])).max() <= 1e-6
     assert len(mesh.cells) < 12 * len(mesh.vertices)
+
+
+@pytest.mark.parametrize("goal", [{"max_error": 0.003}, {"rms_error": 0.0003}])
+def test_denser_samples_of_the_same_lines_take_hardly_more_vertices(goal):
+    tables = [boreholes(count) for count in (2000, 60_000)]
+    few, many = (lodmesh.build(np.c_[t[:, :3], wave(t)], **goal).max_vertices for t in tables)
+    assert many < 2 * few
 
 
 def test_repeated_samples_take_one_vertex():
