@@ -28,16 +28,39 @@ _EPSG_UNITS = {9001: "m", 9002: "ft", 9003: "us-ft"}
 def read_las(path: Path, options: ReadOptions) -> Samples:
     with _opened(path) as reader:
         require_memory(reader.header.point_count)
-        return _next_points(reader, reader.header.point_count, options)
+        return _samples(
+            reader.header, reader.chunk_iterator(CHUNK), reader.header.point_count, options
+        )
 
 
 def read_span(path: Path, start: int, count: int) -> Samples:
     """Some of the points, decoded in one thread."""
     with _opened(path) as reader:
-        reader.laz_backend = [laspy.LazBackend.Lazrs]
-        if start:
-            reader.seek(start)
-        return _next_points(reader, count, ReadOptions())
+        header, reader.laz_backend = reader.header, [laspy.LazBackend.Lazrs]
+        if header.are_points_compressed and _laz_record(header).uses_variable_size_chunks():
+            records = _from_uneven_chunks(path, header, start, count)
+        else:
+            if start:
+                reader.seek(start)
+            records = iter([reader.read_points(count)])
+        return _samples(header, records, count, ReadOptions())
+
+
+def _from_uneven_chunks(path: Path, header: Any, start: int, count: int) -> Iterator[Any]:
+    """As COPC has them. Among such chunks, lazrs (0.8) seeks to the wrong point."""
+    record, first, place = _laz_record(header).record_data(), 0, header.offset_to_point_data + 8
+    table = _chunk_table(path, header)
+    with path.open("rb") as file:
+        for points, size in table:
+            if first < start + count and start < first + points:
+                file.seek(place)
+                raw = np.empty(points * header.point_format.size, np.uint8)
+                lazrs.decompress_points_with_chunk_table(
+                    file.read(size), record, raw, [(points, size)]
+                )
+                chunk = laspy.PackedPointRecord.from_buffer(raw, header.point_format)
+                yield chunk[max(start - first, 0) : start + count - first]
+            first, place = first + points, place + size
 
 
 def read_header(path: Path) -> tuple[int, Samples]:
@@ -56,20 +79,19 @@ def _opened(path: Path) -> Iterator[Any]:
         if not header.are_points_compressed:
             room = (path.stat().st_size - header.offset_to_point_data) // header.point_format.size
             require_whole(max(min(room, count), 0), count, "points")
-        elif count and _is_one_chunk(path, header):
+        elif count and len(_chunk_table(path, header)) == 1:
             reader.laz_backend = [laspy.LazBackend.Lazrs]  # the parallel one reserves whole chunks
         yield reader
 
 
-def _next_points(reader: Any, count: int, options: ReadOptions) -> Samples:
-    header = reader.header
+def _samples(header: Any, records: Iterator[Any], count: int, options: ReadOptions) -> Samples:
     names = list(header.point_format.dimension_names)
     value = options.value and chosen_field(names, options.value)
     points, values = np.empty((count, 3)), np.empty(count if value else 0)
     classes, withheld = np.empty(count, np.uint8), np.empty(count, bool)
     colors = np.empty((count if "red" in names else 0, 3), np.uint16)
     done = 0
-    while done < count and len(chunk := reader.read_points(min(CHUNK, count - done))):
+    for chunk in records:
         for start in range(0, len(chunk), _BLOCK):
             block = chunk[start : start + _BLOCK]
             rows = slice(done, done := done + len(block))
@@ -125,17 +147,20 @@ def _check_counts(path: Path) -> None:
         raise InputError("the file is truncated or damaged: its header points past its end")
 
 
-def _is_one_chunk(path: Path, header: Any) -> bool:
-    """Also checks the table of chunks, since lazrs allocates whatever that says."""
-    record = lazrs.LazVlr(header.vlrs.get("LasZipVlr")[0].record_data)
+def _laz_record(header: Any) -> Any:
+    return lazrs.LazVlr(header.vlrs.get("LasZipVlr")[0].record_data)
+
+
+def _chunk_table(path: Path, header: Any) -> list[tuple[int, int]]:
+    """The points and the bytes of each chunk: checked, since lazrs allocates whatever they say."""
     with path.open("rb") as file:
         file.seek(header.offset_to_point_data)
-        chunks = lazrs.read_chunk_table(file, record)
+        chunks = lazrs.read_chunk_table(file, _laz_record(header))
     most = max(points for points, _ in chunks)
     too_long = sum(size for _, size in chunks) > path.stat().st_size
     if too_long or (len(chunks) > 1 and most > header.point_count):
         raise InputError("the file is damaged: its table of chunks does not fit it")
-    return len(chunks) == 1
+    return list(chunks)
 
 
 def _frame(header: Any) -> Frame:

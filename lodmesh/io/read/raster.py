@@ -37,6 +37,7 @@ _SETTINGS = {
     "GDAL_ONE_BIG_READ": "NO",
     "GDAL_CACHEMAX": 64 << 20,  # each block is read once
 }
+_RECTANGLE = ("xOff", "yOff", "xSize", "ySize")
 _DESCRIPTION = re.compile(rb"<(VRTDataset|GDAL_WM|WCS_GDAL|GDALTileIndex|MRF_META)", re.IGNORECASE)
 
 
@@ -157,6 +158,21 @@ def _void(raster: Any, window: Any, index: int, heights: Array) -> Mask | None:
     if MaskFlags.per_dataset in flags or not flags:
         masked = raster.read_masks(index + 1, window=window) == 0
         return np.asarray(masked if void is None else masked | void)
+    if nodata is None and raster.driver == "VRT" and not heights.all():
+        return _between_sources(raster, window, index)
+    return void
+
+
+def _between_sources(raster: Any, window: Any, index: int) -> Mask | None:
+    """The cells of a mosaic that no file covers. Without a nodata value GDAL makes them 0."""
+    void = np.ones((window.height, window.width), bool)
+    for source in raster.tags(index + 1, ns="vrt_sources").values():
+        if (place := ElementTree.fromstring(source).find("DstRect")) is None:
+            return None
+        left, top, width, height = (float(place.attrib[name]) for name in _RECTANGLE)
+        left, top = left - window.col_off, top - window.row_off
+        rows = slice(max(round(top), 0), max(round(top + height), 0))
+        void[rows, max(round(left), 0) : max(round(left + width), 0)] = False
     return void
 
 
