@@ -29,7 +29,9 @@ _SHOWN = (
     "--height-offset", type=float, metavar="METRES", help="Add this, such as the geoid's height."
 )
 @click.option("--tile-samples", type=int, metavar="N", help="The most samples in a leaf.")
-@click.option("--workers", type=int, metavar="N", help="Local processes.  [default: one a core]")
+@click.option(
+    "--workers", type=int, metavar="N", help="Local processes.  [default: up to one a core]"
+)
 @click.option("--scheduler", metavar="ADDRESS", help="Join this Dask cluster instead.")
 @options.as_json
 def command(inputs: tuple[Path, ...], output: Path, as_json: bool, **values: Any) -> None:

@@ -19,7 +19,6 @@ from lodmesh.terrain.strips import slack_within
 from lodmesh.terrain.targets import Targets
 from lodmesh.terrain.tin import PINNED, Tin, faces_of, live_vertices
 
-
 # A cell gets a seed if this many seam edges lie in it.
 CROWDED, DEEPEST_SEEDS = 6, 12
 # Of a budget, the shares that the first fit and the second may use; and the share of the first's

@@ -31,8 +31,8 @@ def tile(
     """
     from lodmesh.io.read.options import ReadOptions
     from lodmesh.options import Options
-    from lodmesh.tiling.cluster import connected
-    from lodmesh.tiling.job import Request
+    from lodmesh.tiling.cluster import connected, scheduler_for
+    from lodmesh.tiling.request import Request, listed
 
     if unknown := options.keys() - {*MESHING, *READING}:
         raise InputError(f"tile has no option {min(unknown)!r}")
@@ -42,11 +42,9 @@ def tile(
     request = Request(
         max_error, local, height_offset, tile_samples, Options(**meshing), ReadOptions(**reading)
     )
-    from lodmesh.tiling import inputs, listing, stages
+    paths = listed(source)
+    with scheduler_for(paths, scheduler, workers) as address:
+        from lodmesh.tiling.stages import Run  # while the cluster starts
 
-    paths, folder = inputs.listed(source), Path(output).absolute()
-    listing.check_folder(folder)
-    with connected(scheduler, workers) as team:
-        if scheduler and set(team.everywhere(stages.code_version)) != {stages.code_version()}:
-            raise InputError("the workers have another version of lodmesh")
-        return stages.Run(request, folder, team).complete(paths)
+        with connected(address(), is_ours=not scheduler) as team:
+            return Run(request, Path(output).absolute(), team).complete(paths)

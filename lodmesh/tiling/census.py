@@ -8,8 +8,9 @@ import numpy as np
 
 from lodmesh.arrays import Floats, Longs
 from lodmesh.tiling.cluster import Workers
-from lodmesh.tiling.job import Job, Lattice, Request
+from lodmesh.tiling.job import Job, Lattice
 from lodmesh.tiling.quadtree import ROOT, Layout, Node, overlap
+from lodmesh.tiling.request import Request
 from lodmesh.tiling.store import Facts
 
 # By default a leaf has at most this share of the samples, within these limits.

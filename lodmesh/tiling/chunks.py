@@ -19,8 +19,9 @@ from lodmesh.prepare.strays import drop_strays
 from lodmesh.samples import Grid, Samples
 from lodmesh.terrain.strips import oriented
 from lodmesh.tiling.inputs import Source
-from lodmesh.tiling.job import Job, Request
+from lodmesh.tiling.job import Job
 from lodmesh.tiling.quadtree import Layout, Node, bounds
+from lodmesh.tiling.request import Request
 from lodmesh.tiling.store import Facts, Store
 
 # A chunk's points are sorted into this many rows and columns of bins.
@@ -38,7 +39,7 @@ def spill(request: Request, store: Store, frame: Frame, piece: Piece) -> list[Fa
     """The facts of each chunk of the piece."""
 
     def work() -> list[Facts]:
-        facts = []
+        facts: list[Facts] = []
         for number, (place, samples) in enumerate(_read(piece.source)):
             name = f"chunks/{piece.name}_{number}"
             if piece.affine is None:
@@ -145,11 +146,8 @@ def _bins(points: Floats, box: Floats) -> tuple[Longs, Longs]:
 def points_in(job: Job, node: Node, chunks: list[Facts], colored: bool) -> Samples:
     """The points that the node owns. Those without colours beside those with are white."""
     points, colors = [np.empty((0, 3))], [np.empty((0, 3), np.uint8)]
-    box = job.reach(node)
     for chunk in chunks:
-        (west, east), (south, north) = _bins(box, np.array(chunk["box"]))
-        starts, rows = job.store.bulk(f"{chunk['name']}_starts"), BINS * np.arange(south, north + 1)
-        spans = list(map(slice, starts[rows + west], starts[rows + east + 1]))
+        spans = _spans(job, chunk, job.reach(node))
         near = _joined(job.store.bulk(chunk["name"]), spans)
         column, row = job.layout.cells(near, node.level)
         owned = np.flatnonzero((column == node.column) & (row == node.row))
@@ -161,6 +159,23 @@ def points_in(job: Job, node: Node, chunks: list[Facts], colored: bool) -> Sampl
     return Samples(np.concatenate(points), colors=np.concatenate(colors) if colored else None)
 
 
+def points_round(job: Job, node: Node, chunks: list[Facts], margin: float) -> Floats:
+    """Points of the node's neighbours, among them all within `margin` of it."""
+    points = [np.empty((0, 3))]
+    for chunk in chunks:
+        near = _joined(job.store.bulk(chunk["name"]), _spans(job, chunk, job.reach(node, margin)))
+        column, row = job.layout.cells(near, node.level)
+        points.append(near[(column != node.column) | (row != node.row)])
+    return np.concatenate(points)
+
+
+def _spans(job: Job, chunk: Facts, box: Floats) -> list[slice]:
+    """Of the chunk's points, those in the bins that meet the box."""
+    (west, east), (south, north) = _bins(box, np.array(chunk["box"]))
+    starts, rows = job.store.bulk(f"{chunk['name']}_starts"), BINS * np.arange(south, north + 1)
+    return list(map(slice, starts[rows + west], starts[rows + east + 1]))
+
+
 def _joined(rows: Array, spans: list[slice]) -> Array:
     return np.concatenate([rows[span] for span in spans])
 
@@ -169,8 +184,8 @@ def cells_in(job: Job, node: Node, chunks: list[Facts]) -> Samples:
     """The node's part of the raster. Where inputs overlap, the first counts."""
     assert job.raster is not None
     half = np.array(job.raster.steps) / 2
-    low, high = (np.array(job.raster.index(corner + half)) for corner in job.layout.box(node))
-    parts = [(job.store.bulk(c["name"]), job.raster.index(np.array(c["box"][0]))) for c in chunks]
+    low, high = (np.array(job.raster.cell_at(corner + half)) for corner in job.layout.box(node))
+    parts = [(job.store.bulk(c["name"]), job.raster.cell_at(np.array(c["box"][0]))) for c in chunks]
     kind = np.result_type(np.float32, *{cells.dtype for cells, _ in parts})
     data = np.full((high - low)[::-1], np.nan, kind)
     for cells, first in parts[::-1]:

@@ -1,19 +1,21 @@
 """Runs the stages' tasks on Dask."""
 
+import hashlib
+import math
 import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from functools import partial
-from importlib.util import find_spec
+from contextlib import contextmanager
+from functools import cache, partial
 from itertools import islice
 from numbers import Integral
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import Any, TypeVar
 
 from lodmesh import progress
 from lodmesh.errors import InputError
+from lodmesh.extras import require_extra
 from lodmesh.io.read.guards import free_memory
 from lodmesh.threads import thread_count
 
@@ -22,18 +24,21 @@ Result = TypeVar("Result")
 
 # The scheduler knows of no more tasks than this, however many a stage has.
 MOST_IN_FLIGHT = 2000
-WORKER_MEMORY = 1 << 30
+# In bytes: what a worker may need, and the least input that repays its start.
+WORKER_MEMORY, WORKER_INPUT = 1 << 30, 1 << 18
+PATIENCE = 5  # seconds
 # The libraries' own threads would only compete with the other workers.
 _ONE_THREAD = ("LODMESH", "OMP_NUM", "OPENBLAS_NUM", "RAYON_NUM")
 
 
 class Workers:
-    def __init__(self, client: Any) -> None:
-        self._client = client
+    def __init__(self, client: Any, version: str | None) -> None:
+        """Each task checks its worker against `version`, since workers may join at any time."""
+        self._client, self._version = client, version
 
     def start(self, work: Callable[[], Any]) -> Any:
         """The future of one task. Dask would search plain arguments for tasks of its own."""
-        return self._client.submit(partial(_offline, work), pure=False)
+        return self._client.submit(partial(_on_worker, self._version, work), pure=False)
 
     def each(
         self, stage: str, work: Callable[[Task], Result], tasks: Sequence[Task]
@@ -41,7 +46,8 @@ class Workers:
         """The number and the result of each task, as they finish."""
         from distributed import KilledWorker, as_completed
 
-        waiting, running, numbers = enumerate(tasks), as_completed(loop=self._client.loop), {}
+        waiting, running = enumerate(tasks), as_completed(loop=self._client.loop)
+        numbers: dict[Any, int] = {}
         try:
             for done in range(len(tasks)):
                 progress.report(stage, done / len(tasks))
@@ -69,51 +75,51 @@ class Workers:
     def one(self, stage: str, work: Callable[[Task], Result], task: Task) -> Result:
         return self.map(stage, work, [task])[0]
 
-    def everywhere(self, work: Callable[[], Result]) -> list[Result]:
-        return list(self._client.run(work).values())
+    def wait(self, future: Any, excuse: str) -> None:
+        try:
+            future.result(timeout=PATIENCE)
+        except TimeoutError:
+            progress.say(excuse)
+            future.result()
 
 
-def _offline(work: Callable[[], Result]) -> Result:
-    from lodmesh.tiling.space import stay_offline
+@cache
+def code_version() -> str:
+    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
-    stay_offline()
-    return work()
+
+def _on_worker(version: str | None, work: Callable[[], Result]) -> Result:
+    from pyproj import network
+
+    if version and version != code_version():
+        raise InputError("a worker has another version of lodmesh")
+    # PROJ may be set to fetch datum grids; then the result would depend on the network.
+    network.set_network_enabled(False)  # type: ignore[attr-defined]
+    try:
+        return work()
+    except InputError as error:
+        message = str(error)
+    # Without its cause: if that cannot be pickled, Dask sends a plain Exception instead.
+    raise InputError(message)
 
 
 @contextmanager
-def connected(scheduler: str | None, count: int | None) -> Iterator[Workers]:
-    """The workers of that scheduler, or of a new local cluster of `count`."""
+def scheduler_for(
+    paths: list[Path], scheduler: str | None, count: int | None
+) -> Iterator[Callable[[], str]]:
+    """Yields a function that waits for the address: the given one, or a new local cluster's."""
     if count is not None and (scheduler or not isinstance(count, Integral) or count < 1):
         raise InputError("workers must be 1 or more, and is for the local cluster only")
-    if find_spec("distributed") is None:
-        raise InputError('tile needs Dask: pip install "lodmesh[tile]"')
-    with ExitStack() as stack:
-        local = None if scheduler else stack.enter_context(_local_cluster(count or _affordable()))
-        from distributed import Client
-
-        address = scheduler if local is None else local.readline().strip()
-        if not address:
-            raise InputError("the local cluster did not start")
-        try:
-            client = stack.enter_context(Client(address, set_as_default=False, timeout=10))
-        except (OSError, ValueError) as error:
-            raise InputError(f"cannot reach the scheduler at {address}") from error
-        if scheduler and not client.nthreads():
-            progress.say(f"Waiting for workers to join {scheduler}.")
-            client.wait_for_workers(1)
-        yield Workers(client)
-
-
-def _affordable() -> int:
-    return max(min(thread_count(), free_memory() // WORKER_MEMORY), 1)
-
-
-@contextmanager
-def _local_cluster(count: int) -> Iterator[IO[str]]:
-    """In a process of its own, since Dask's workers import the main module again."""
+    require_extra("tile", "tile")
+    if scheduler:
+        yield lambda: scheduler
+        return
+    # In a process of its own, since Dask's workers import the main module again.
+    program = Path(__file__).with_name("local.py")
     threads = {f"{name}_THREADS": "1" for name in _ONE_THREAD}
     with subprocess.Popen(
-        [sys.executable, "-P", str(Path(__file__).with_name("local.py")), str(count)],
+        [sys.executable, "-P", str(program), str(count or _useful_count(paths))],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,
@@ -121,4 +127,27 @@ def _local_cluster(count: int) -> Iterator[IO[str]]:
         start_new_session=True,  # Ctrl-C ends it through its input, without a traceback a worker
     ) as process:
         assert process.stdout is not None
-        yield process.stdout
+        yield process.stdout.readline
+
+
+def _useful_count(paths: list[Path]) -> int:
+    """One worker a core, as far as there is memory and input for them."""
+    size = sum(math.inf if p.suffix.lower() == ".vrt" else p.stat().st_size for p in paths)
+    return max(int(min(thread_count(), free_memory() / WORKER_MEMORY, size / WORKER_INPUT)), 1)
+
+
+@contextmanager
+def connected(address: str, is_ours: bool) -> Iterator[Workers]:
+    from distributed import Client
+
+    if not (address := address.strip()):
+        raise InputError("the local cluster did not start")
+    try:
+        client = Client(address, set_as_default=False, timeout=10)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot reach the scheduler at {address}") from error
+    with client:
+        if not client.nthreads():
+            progress.say(f"Waiting for workers to join {address}.")
+            client.wait_for_workers(1)
+        yield Workers(client, None if is_ours else code_version())

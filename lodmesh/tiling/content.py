@@ -77,7 +77,7 @@ def _write(job: Job, path: Path, content: Content) -> Facts:
     material, primitives, boxes = document.material(material_of(mesh, Part())), [], []
     for world, sums, faces in pieces:
         positions = (world - content.centre).astype(np.float32)
-        boxes.append(bounds(positions).astype(float) + content.centre)
+        boxes.append(bounds(positions.astype(float)) + content.centre)
         attributes = {
             name: document.attribute(rows, bounded=name == "POSITION")
             for name, rows in _attributes(positions, sums).items()
@@ -137,7 +137,7 @@ def _indices(vertices: Floats, wanted: Floats) -> Longs:
 
 def _skirts(job: Job, content: Content, part: dict[str, Array]) -> tuple[Floats, Longs, Ints]:
     """The vertices, the surface's vertex that each one hangs from, and the outward faces."""
-    box, points, sources, faces = job.layout.box(content.node), [], [], []
+    box, points, sources, faces = job.layout.box(content.node), [], list[Longs](), []
     for (axis, end), depth in zip(SIDES, content.depths, strict=True):
         ends = _indices(part["vertices"], on_side(part["seams"], box, (axis, end)).reshape(-1, 3))
         tops, edges = np.unique(ends, return_inverse=True)

@@ -2,8 +2,7 @@
 
 import hashlib
 import math
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
@@ -12,20 +11,15 @@ from typing import NamedTuple
 import numpy as np
 
 from lodmesh.arrays import Floats
-from lodmesh.errors import InputError
 from lodmesh.frame import Frame
-from lodmesh.io.read.guards import PathLike, reading
+from lodmesh.io.read.guards import reading
 from lodmesh.io.read.merge import merged
 from lodmesh.io.read.options import ReadOptions
 from lodmesh.prepare.coordinates import declared, in_output_frame
 from lodmesh.samples import Grid, Samples
 from lodmesh.terrain.strips import is_upright
-from lodmesh.tiling.job import Lattice, Request
-
-LIDAR = (".las", ".laz")
-# A folder stands for its files with these suffixes; the others are often previews or indexes.
-IN_FOLDERS = (*LIDAR, ".tif", ".tiff", ".hgt", ".asc", ".dem", ".dt0", ".dt1", ".dt2", ".img")
-RASTERS = (*IN_FOLDERS[2:], ".vrt", ".png", ".bil", ".flt", ".bt", ".grd")
+from lodmesh.tiling.job import Lattice
+from lodmesh.tiling.request import LIDAR, Request
 
 CHUNK_POINTS = 1_000_000
 WINDOW_SIDE = 2048
@@ -47,24 +41,6 @@ class Plan(NamedTuple):
     raster: Lattice | None  # the one that all the inputs lie on, if there is one
     affines: list[Floats]  # of each input on that lattice, in `frame`
     notes: tuple[str, ...]
-
-
-def listed(source: PathLike | Sequence[PathLike]) -> list[Path]:
-    """The input files, each once."""
-    paths: list[Path] = []
-    for path in map(Path, [source] if isinstance(source, str | os.PathLike) else source):
-        if path.is_dir():
-            visible = sorted(path.glob("[!.]*"))
-            if not (found := [file for file in visible if file.suffix.lower() in IN_FOLDERS]):
-                raise InputError(f"{path}: the folder has no LAS, LAZ or elevation raster in it")
-            paths += found
-        elif path.exists() and path.suffix.lower() not in LIDAR + RASTERS:
-            raise InputError(f"{path}: tile reads only {' '.join(LIDAR + RASTERS)}")
-        else:
-            paths.append(path)
-    if not paths:
-        raise InputError("no input was given")
-    return list({os.path.realpath(path): path.absolute() for path in paths}.values())
 
 
 def describe(request: Request, path: Path) -> Source:

@@ -11,7 +11,7 @@ from lodmesh.prepare.outliers import HUGE, MARKERS, drop_false_heights
 from lodmesh.prepare.selection import Selection
 from lodmesh.samples import Grid, Samples
 from lodmesh.terrain import hull
-from lodmesh.tiling.chunks import cells_in, points_in
+from lodmesh.tiling.chunks import cells_in, points_in, points_round
 from lodmesh.tiling.job import Job
 from lodmesh.tiling.quadtree import SIDES, Node, bounds
 from lodmesh.tiling.store import Facts
@@ -37,7 +37,9 @@ def top_cell_size(job: Job, leaf: Leaf) -> float:
 def gather(job: Job, top_cell: float, leaf: Leaf) -> Facts:
     def work() -> Facts:
         found = cells_in(job, leaf.node, leaf.chunks) if job.raster else points_in(job, *leaf)
-        samples = _cleaned(replace(found, frame=job.space.frame), job, top_cell)
+        samples = _cleaned(replace(found, frame=job.space.frame), job)
+        if top_cell and len(samples):
+            samples = _highest(samples, points_round(job, *leaf[:2], top_cell), top_cell)
         if count := len(samples):
             _put_samples(job, leaf.node, samples)
             _put_rim(job, leaf.node, samples)
@@ -60,7 +62,7 @@ def _put_samples(job: Job, node: Node, samples: Samples) -> None:
     job.store.put(f"samples/{node.name}", affine=grid and grid.affine, colors=samples.colors)
 
 
-def _cleaned(samples: Samples, job: Job, top_cell: float) -> Samples:
+def _cleaned(samples: Samples, job: Job) -> Samples:
     heights = samples.points[:, 2] if samples.grid is None else samples.grid.values()
     if not heights.size:
         return samples
@@ -70,9 +72,14 @@ def _cleaned(samples: Samples, job: Job, top_cell: float) -> Samples:
         return samples.select(np.zeros(len(heights), bool), "nodata")
     selection = Selection(samples, np.ones(len(heights), bool))
     drop_false_heights(selection, job.request.options.keep_outliers)
-    if top_cell:
-        lidar.keep_highest(selection, top_cell)
     return selection.samples
+
+
+def _highest(samples: Samples, neighbours: Floats, top_cell: float) -> Samples:
+    """A cell astride a seam has its top on one side only; the other side's would be a pit."""
+    both = Samples(np.r_[samples.points, neighbours])
+    lidar.keep_highest(selection := Selection(both, np.ones(len(both), bool)), top_cell)
+    return samples.select(selection.used[: len(samples)], "below the top surface")
 
 
 def _put_rim(job: Job, node: Node, samples: Samples) -> None:

@@ -46,10 +46,18 @@ def finished(output: Path, key: str) -> Facts | None:
 
 def open_store(output: Path, key: str) -> Store:
     """What runs on other inputs or options have left is removed."""
-    for folder in (output / SCRATCH).glob("*"):
-        if folder.name != key:
-            shutil.rmtree(folder)
-    return Store(output / SCRATCH / key)
+    store = Store(output / SCRATCH / key)
+    if not store.folder.exists():
+        clear_scratch(output)
+    return store
+
+
+def clear_scratch(output: Path) -> None:
+    """Renamed first: a run that is killed meanwhile must not leave half a store to resume from."""
+    for folder in list((output / SCRATCH).glob("*")):
+        shutil.rmtree(folder.rename(folder.with_suffix(".old")))
+    with suppress(FileNotFoundError):
+        (output / SCRATCH).rmdir()
 
 
 def withdraw(output: Path, tree: Tree) -> None:
@@ -73,7 +81,7 @@ def sweep(output: Path, tree: Tree) -> None:
 
 def publish(job: Job, output: Path, tree: Tree, tiles: dict[Node, Facts], summary: Facts) -> Facts:
     """Write both listings, and return the manifest."""
-    root = _branch(ROOT, tree, tiles)[0] | {"refine": "REPLACE"}
+    root: Facts = _branch(ROOT, tree, tiles)[0] | {"refine": "REPLACE"}
     if to_globe := job.space.to_globe():
         root["transform"] = to_globe
     # Without any tile the whole terrain is missing, so that is the error of drawing none.
@@ -100,7 +108,7 @@ def publish(job: Job, output: Path, tree: Tree, tiles: dict[Node, Facts], summar
     with together():
         write_sidecar(output / MANIFEST, text + "\n")
         write_sidecar(output / TILESET, json.dumps(tileset, separators=(",", ":")) + "\n")
-    shutil.rmtree(output / SCRATCH)
+    clear_scratch(output)
     return dict(json.loads(text))
 
 

@@ -31,9 +31,7 @@ def main(count: int) -> None:
             threads_per_worker=1,
             host=LOOPBACK,
             dashboard_address=f"{LOOPBACK}:0",
-            worker_dashboard_address=f"{LOOPBACK}:0",
             scheduler_kwargs={"dashboard": False},
-            dashboard=False,
             memory_limit=0,  # results are tiny, so a worker has nothing that it could spill
             silence_logs=logging.CRITICAL,
         )

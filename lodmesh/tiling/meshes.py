@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from lodmesh.arrays import Floats, Ints
+from lodmesh.errors import InputError
 from lodmesh.goal import Goal
 from lodmesh.mesh import Mesh
+from lodmesh.options import Options
 from lodmesh.samples import Samples
 from lodmesh.terrain import residuals
 from lodmesh.terrain.colors import colors_at
@@ -40,24 +42,31 @@ def mesh_leaf(job: Job, task: tuple[Node, list[Node]]) -> Facts:
 
     def work() -> Facts:
         samples, borders = samples_of(job, node), Borders(job, node, around)
-        goal = Goal(max_error=_leaf_tolerance(job, borders.box, samples))
-        mesh = _grown(job, samples, borders.outline, borders.seams, goal)
+        goal = Goal(max_error=_leaf_tolerance(job, borders, samples))
+        border = Border(borders.outline, borders.seams, job.on_seam)
+        mesh = Mesh("terrain", *grow_patch(samples, border, goal, job.request.options))
         misses = np.abs(residuals(mesh, samples))
         assert np.isfinite(misses).all(), f"tile {node.name} does not cover its samples"
         mesh = _dressed(_subdivided(job, mesh), samples)
-        facts = _put(job, node, mesh, borders.outline, borders.seams)
+        facts = _put(job, node, mesh, border)
         facts["error"] += float(misses.max()) * job.space.metres[2]
         return facts | {"squares": float(np.square(misses).sum())}
 
     return dict(job.store.recall(f"mesh_{node.name}", work))
 
 
-def _leaf_tolerance(job: Job, box: Floats, samples: Samples) -> float:
+def _leaf_tolerance(job: Job, borders: Borders, samples: Samples) -> float:
     """What is left once the curvature and the rounding to float32 have their parts."""
     heights = samples.points[:, 2] if samples.grid is None else samples.grid.values()
-    size = np.r_[box[1] - box[0], float(heights.max()) - float(heights.min())] * job.space.metres
+    extent = np.ptp(np.r_[borders.outline, borders.seams[..., :2]], axis=(0, 1))
+    size = np.r_[extent, float(heights.max()) - float(heights.min())] * job.space.metres
     rounding = FLOAT32_ROUNDING * float(np.linalg.norm(size)) / job.space.metres[2]
-    return max(job.request.max_error - job.sag - rounding, job.request.max_error / 2)
+    if job.request.max_error < 2 * rounding:
+        raise InputError(
+            f"max_error is finer than float32 holds in tiles this large (about {2 * rounding:.2g}):"
+            " raise it, or lower --tile-samples"
+        )
+    return job.request.max_error - job.sag - rounding
 
 
 def mesh_parent(job: Job, parent: Parent) -> Facts:
@@ -73,9 +82,10 @@ def mesh_parent(job: Job, parent: Parent) -> Facts:
         share = min(inner // 4, max(inner // 8, HEAVY_PARENT))
         budget = max(share, LIGHT_PARENT, 2 * len(seams)) + 2 * len(outline)
         goal = Goal(max_error=tolerance, vertices=budget)
-        samples = _sampled(fine)
-        mesh = _dressed(_grown(job, samples, outline, seams, goal), samples)
-        facts = _put(job, parent.node, mesh, outline, seams)
+        samples, border = _sampled(fine), Border(outline, seams, job.on_seam)
+        # More effort would fit these samples closer, but not the surface between them.
+        mesh = Mesh("terrain", *grow_patch(samples, border, goal, Options(effort="fast")))
+        facts = _put(job, parent.node, _dressed(mesh, samples), border)
         facts["error"] += parent.error + largest_gap(mesh, fine) * job.space.metres[2]
         return facts
 
@@ -104,13 +114,10 @@ def _sampled(mesh: Mesh) -> Samples:
         starts, ends = (values.take(end[which], axis=0) for end in edges.T)
         return np.concatenate([values, starts + shares[:, None] * (ends - starts)])
 
-    colors = None if mesh.colors is None else (along(mesh.colors * 1.0) + 0.5).astype(np.uint8)
+    colors = (
+        None if mesh.colors is None else (along(mesh.colors.astype(float)) + 0.5).astype(np.uint8)
+    )
     return Samples(along(mesh.vertices), colors=colors)
-
-
-def _grown(job: Job, samples: Samples, outline: Floats, seams: Floats, goal: Goal) -> Mesh:
-    border = Border(outline, seams, job.on_seam)
-    return Mesh("terrain", *grow_patch(samples, border, goal, job.request.options))
 
 
 def _subdivided(job: Job, mesh: Mesh) -> Mesh:
@@ -137,7 +144,7 @@ def _dressed(mesh: Mesh, samples: Samples) -> Mesh:
     )
 
 
-def _put(job: Job, node: Node, mesh: Mesh, outline: Floats, seams: Floats) -> Facts:
+def _put(job: Job, node: Node, mesh: Mesh, border: Border) -> Facts:
     """The error in the facts is that of the file against the mesh on the map, in metres."""
     world = job.space.to_world(mesh.vertices)
     centre = np.round(bounds(world).mean(axis=0), 3) + 0.0
@@ -157,8 +164,8 @@ def _put(job: Job, node: Node, mesh: Mesh, outline: Floats, seams: Floats) -> Fa
         vertices=mesh.vertices,
         faces=mesh.faces,
         colors=mesh.colors,
-        outline=outline,
-        seams=seams,
+        outline=border.outline,
+        seams=border.seams,
         world=world,
         shading=shading,
         rim=mesh.vertices[rim],

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
-from pyproj import CRS, Transformer, network
+from pyproj import CRS, Transformer
 
 from lodmesh.arrays import Floats
 from lodmesh.errors import InputError
@@ -89,7 +89,7 @@ def _curvature(frame: Frame, box: Floats) -> float:
     assert crs.geodetic_crs is not None
     inverse = Transformer.from_crs(crs, crs.geodetic_crs, always_xy=True)
     to_degrees = np.degrees(crs.geodetic_crs.axis_info[0].unit_conversion_factor)
-    places = np.stack(np.meshgrid(*np.linspace(*box, 9).T), axis=-1).reshape(-1, 1, 2)
+    places = np.stack(np.meshgrid(*np.linspace(box[0], box[1], 9).T), axis=-1).reshape(-1, 1, 2)
     step, angles = 500 / metres_per(frame.units), np.linspace(0, np.pi, 12, endpoint=False)
     steps = step * np.column_stack([np.cos(angles), np.sin(angles)])
     x, y = (places + np.multiply.outer([-1, 0, 1], steps)[:, None]).reshape(-1, 2).T
@@ -110,8 +110,3 @@ def _degrees(points: Floats, frame: Frame) -> Floats:
 @cache
 def _pipeline(text: str) -> Transformer:
     return Transformer.from_pipeline(text)
-
-
-def stay_offline() -> None:
-    """PROJ may be set to fetch datum grids; then the result would depend on the network."""
-    network.set_network_enabled(False)  # type: ignore[attr-defined]

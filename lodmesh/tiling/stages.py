@@ -2,9 +2,11 @@
 
 import hashlib
 import math
+import random
 from collections import Counter
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
+from statistics import median_low
 from typing import Any
 
 import numpy as np
@@ -12,19 +14,17 @@ import numpy as np
 from lodmesh import progress
 from lodmesh.errors import InputError
 from lodmesh.tiling import census, chunks, domain, inputs, leaves, listing, meshes
-from lodmesh.tiling.cluster import Workers
+from lodmesh.tiling.cluster import Workers, code_version
 from lodmesh.tiling.content import content_of, write_tile
-from lodmesh.tiling.job import Job, Request
+from lodmesh.tiling.job import Job
 from lodmesh.tiling.quadtree import SIDES, Node, Tree, bounds, overlap
 from lodmesh.tiling.rehearsal import rehearse
+from lodmesh.tiling.request import Request
 from lodmesh.tiling.space import space_of
 from lodmesh.tiling.store import Facts, Store
 
-
-@cache
-def code_version() -> str:
-    files = sorted(Path(__file__).parents[1].rglob("*.py"))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+# The leaves that are asked whether their returns stand in layers.
+POLLED = 32
 
 
 class Run:
@@ -35,12 +35,14 @@ class Run:
 
     def complete(self, paths: list[Path]) -> Facts:
         """Returns the manifest."""
+        listing.check_folder(self.output)
         compiled = self.workers.start(rehearse)
         sources = self.workers.map("Opening", partial(inputs.describe, self.request), paths)
         digests = self.workers.map("Hashing", inputs.digest, inputs.stretches(sources))
         names = [source.path.name for source in sources]  # an SRTM tile's name gives its place
         key = hashlib.sha256(repr((code_version(), self.request, names, digests)).encode())
         if manifest := listing.finished(self.output, key.hexdigest()):
+            listing.clear_scratch(self.output)
             progress.say("The tiles are up to date.")
             return manifest
         store = listing.open_store(self.output, key.hexdigest())
@@ -49,7 +51,7 @@ class Run:
         job, kept, picks_ground = self._read(store, sources)
         counts = self._gather(job, kept, picks_ground)
         tree, count = Tree(counts), sum(counts.values())
-        compiled.result()
+        self.workers.wait(compiled, "Compiling on a worker; later runs skip this.")
         trace = partial(self.workers.one, "Outlining", partial(domain.trace, job, count))
         self.notes += store.recall("outline", lambda: trace(sorted(tree.leaves)))
         tiles = self._mesh(job, tree, counts)
@@ -108,16 +110,21 @@ class Run:
             "leaves", lambda: census.find_leaves(job, self.workers, kept, limit)
         )
         boxes, colored = np.array([c["box"] for c in kept]), any(c["colored"] for c in kept)
-        tasks = [
-            leaves.Leaf(node, [kept[i] for i in overlap(boxes, job.reach(node))], colored)
-            for node in map(Node._make, nodes)
-        ]
-        top_cell = 0.0
+
+        def leaf(node: Node, margin: float = 0.0) -> leaves.Leaf:
+            near = overlap(boxes, job.reach(node, margin))
+            return leaves.Leaf(node, [kept[index] for index in near], colored)
+
+        nodes, top_cell = list(map(Node._make, nodes)), 0.0
         if not (job.raster or picks_ground):
-            typical = max(tasks, key=lambda leaf: (leaf.node.level, len(leaf.chunks)))
-            sizing = partial(self.workers.one, "Planning", partial(leaves.top_cell_size, job))
-            if top_cell := job.store.recall("top", lambda: sizing(typical)):
-                self.notes.append(f"Top surface: the highest return in each cell of {top_cell:g}.")
+            polled = [
+                leaf(node) for node in random.Random(0).sample(nodes, min(len(nodes), POLLED))
+            ]
+            top_cell = job.store.recall("top", partial(self._top_cell_size, job, polled))
+        if top_cell:
+            unit = f" {job.space.frame.units or ''}".rstrip()
+            self.notes.append(f"Top surface: the highest return in cells of {top_cell:g}{unit}.")
+        tasks = [leaf(node, top_cell) for node in nodes]
         gathered = self.workers.map("Sorting", partial(leaves.gather, job, top_cell), tasks)
         job.store.drop("chunks")
         for facts in gathered:
@@ -126,6 +133,11 @@ class Run:
         if not counts:
             raise InputError("no samples count: all are marked as nodata")
         return counts
+
+    def _top_cell_size(self, job: Job, polled: list[leaves.Leaf]) -> float:
+        """One forest among fields is enough to need a top surface."""
+        sizes = self.workers.map("Planning", partial(leaves.top_cell_size, job), polled)
+        return median_low([size for size in sizes if size] or [0.0])
 
     def _mesh(self, job: Job, tree: Tree, counts: dict[Node, int]) -> dict[Node, Facts]:
         # The largest first, so that no worker is left alone with one at the end.
@@ -163,10 +175,7 @@ class Run:
         }
         error = max(tile["error"] for tile in finest) / job.space.metres[2]
         if error > self.request.max_error:
-            self.notes.append(
-                "The tolerance is not met: heights at one position differ by more than twice "
-                "it, or it is finer than float32 allows."
-            )
+            self.notes.append("The tolerance is not met where heights at one position differ.")
         return {
             "samples": count,
             "left_out": dict(sorted(self.left_out.items())),

@@ -1,0 +1,166 @@
+"""Each kind of input gives sound tiles, of the samples that `build` would use."""
+
+import laspy
+import numpy as np
+import pytest
+import trimesh
+from pyproj import Transformer
+from scipy.spatial import KDTree
+from tiling import inputs, oracle
+
+import lodmesh
+from lodmesh.io.read.las import read_span
+from lodmesh.tiling import inputs as reader
+
+
+def check(tiles, points, tolerance=0.25, **frame):
+    assert oracle.check(tiles) > 0
+    oracle.check_tolerance(tiles, points, tolerance, **frame)
+
+
+@pytest.mark.parametrize("declared", [True, False])
+def test_nodata_gets_no_tiles_and_small_holes_are_bridged(tile, tmp_path, declared):
+    data = inputs.heights(150, 190)
+    row, column = np.indices(data.shape)
+    data[np.hypot(row, column - 20) > 135 + 12 * np.sin(row / 9)] = -9999
+    data[(row < 70) & (np.abs(column - 48) < 9)] = data[72:80, 90:100] = -9999
+    cells = inputs.raster(tmp_path / "a.tif", data, nodata=-9999 if declared else None)
+    tiles, valid = tile(tmp_path), cells[cells[:, 2] > 0]
+    check(tiles, valid)
+    grid, level = tiles.manifest["grid"], tiles.manifest["depth"]
+    occupied = (valid[:, :2] - grid["origin"]) // np.divide(grid["size"], 2**level)
+    assert len(tiles.leaves) == len(np.unique(occupied, axis=0)) < 4**level
+    covered = tiles.to_map(oracle.spread_over(tiles.tiles, 5000))
+    assert KDTree(valid[:, :2]).query(covered[:, :2])[0].max() < 15
+    hole = cells.reshape(*data.shape, 3)[72:80, 90:100].reshape(-1, 3)
+    assert np.abs(tiles.heights(hole) - 300).max() < 15
+
+
+def test_a_mosaic_is_its_files_and_has_nothing_between_them(tile_into, tmp_path):
+    data = inputs.heights(120, 120)
+    inputs.mosaic(path := tmp_path / "all.vrt", data, 40, without=[(0, 80), (40, 80)])
+    cells = inputs.raster(tmp_path / ".whole.tif", data).reshape(120, 120, 3)
+    tiles = tile_into(tmp_path / "vrt", path)
+    check(tiles, np.r_[cells[:80, :80].reshape(-1, 3), cells[80:].reshape(-1, 3)])
+    assert np.isnan(tiles.heights(cells[:75, 85:].reshape(-1, 3))).all()
+    assert tile_into(tmp_path / "files", tmp_path).contents() == tiles.contents()
+    assert len(lodmesh.read(path)) == tiles.manifest["samples"]
+
+
+def test_windows_leave_no_trace(tile_into, tmp_path, monkeypatch):
+    blocks = {"tiled": True, "blockxsize": 16, "blockysize": 16}
+    inputs.raster(path := tmp_path / "a.tif", inputs.heights(70, 90), **blocks)
+    whole = tile_into(tmp_path / "whole", path)
+    monkeypatch.setattr(reader, "WINDOW_SIDE", 32)
+    assert tile_into(tmp_path / "windows", path).contents() == whole.contents()
+
+
+@pytest.mark.parametrize("name", ["a.las", "a.laz", "a.copc.laz"])
+def test_a_span_is_that_part_of_the_file(tmp_path, name):
+    inputs.lidar(path := tmp_path / name, inputs.on_ground(inputs.scattered(110_000)))
+    if "copc" in name:
+        inputs.lidar(tmp_path / "a.las", laspy.read(path).xyz)
+        inputs.copc(path, tmp_path / "a.las")
+    points = laspy.read(path).xyz
+    for start in (0, 20_001, 49_900, 100_000, 109_500):
+        assert (read_span(path, start, 500).points == points[start : start + 500]).all()
+
+
+def test_copc_is_read_in_spans(tile, tmp_path, monkeypatch):
+    points = inputs.lidar(tmp_path / "a.las", inputs.on_ground(inputs.scattered(6000, 200)))
+    inputs.copc(path := tmp_path / "a.copc.laz", tmp_path / "a.las")
+    with laspy.CopcReader.open(path) as octree:
+        assert len(octree.query(level=0)) < len(octree.query()) == len(points)
+    monkeypatch.setattr(reader, "CHUNK_POINTS", 700)
+    check(tile(path), points)
+
+
+@pytest.mark.parametrize(
+    ("crs", "corner", "cell", "turn"),
+    [
+        pytest.param("EPSG:4326", (7.5, 46.2), 1 / 3600, 0, id="degrees"),
+        pytest.param("EPSG:4326", (179.99, -16.8), 1 / 3600, 0, id="date line"),
+        pytest.param("EPSG:4326", (20, 72), 0.03, 0, id="too many degrees for a grid"),
+        pytest.param("EPSG:3857", (1e6, 8e6), 30, 0, id="web mercator"),
+        pytest.param("EPSG:3031", (-1000, 1000), 30, 0, id="pole"),
+        pytest.param(inputs.UTM, inputs.CORNER, 3, 0.4, id="rotated"),
+    ],
+)
+def test_a_raster_lands_in_its_place(tile, tmp_path, crs, corner, cell, turn):
+    cells = inputs.raster(tmp_path / "a.tif", inputs.heights(64, 72), crs, corner, cell, turn)
+    check(tile(tmp_path, max_error=2), cells, 2, crs=crs)
+
+
+@pytest.mark.parametrize(("crs", "metres"), [("EPSG:2992", 0.3048), ("EPSG:2992+5703", 1.0)])
+def test_feet_become_metres_and_the_tolerance_is_in_the_heights_unit(tile, tmp_path, crs, metres):
+    ground = inputs.on_ground(inputs.scattered(6000, 250), (636_000, 850_000))
+    points = inputs.lidar(tmp_path / "a.laz", ground, crs)
+    tiles = tile(tmp_path)
+    check(tiles, points, 0.25 * metres, metres_high=metres)
+    assert 0.2 < tiles.manifest["max_error"] <= 0.25
+
+
+def test_files_in_two_crs_make_one_terrain(tile, tmp_path):
+    points = inputs.on_ground(inputs.scattered(6000, 250))
+    west = inputs.lidar(tmp_path / "a.laz", points[:3000])
+    moving = Transformer.from_crs(32632, 32631)
+    other = np.column_stack(moving.transform(*points[3000:].T))
+    other = inputs.lidar(tmp_path / "b.laz", other, "EPSG:32631")
+    check(
+        tile(tmp_path),
+        np.r_[west, np.column_stack(moving.transform(*other.T, direction="INVERSE"))],
+    )
+
+
+@pytest.mark.parametrize("crs", [None, "EPSG:2992"])
+def test_flat_tiles_and_their_manifest_serve_an_engine(tile, tmp_path, crs):
+    points = inputs.lidar(tmp_path / "a.laz", inputs.on_ground(inputs.scattered(6000, 250)), crs)
+    tiles = tile(tmp_path, local=bool(crs))
+    metres = 0.3048 if crs else 1
+    assert tiles.matrix is None and tiles.manifest["scale"] == [metres] * 3
+    check(tiles, points, 0.25 * metres, metres_high=metres)
+    assert len(tiles.manifest["tiles"]) == len(tiles.tiles)
+    for entry in tiles.manifest["tiles"]:
+        scene = trimesh.load_scene(tiles.folder / entry["file"], process=False)
+        np.testing.assert_allclose(scene.bounds, entry["bounds"], atol=1e-4)
+        assert len(scene.to_geometry().faces) == entry["triangles"] + entry["skirt_triangles"]
+        assert (entry["switch_distance"] == 0) == entry["leaf"]
+
+
+@pytest.mark.parametrize("options", [{}, {"classes": [2, 9]}, {"keep_outliers": True}])
+def test_lidar_is_sifted_as_build_sifts_it(tile, tmp_path, options):
+    points, classes = inputs.on_ground(inputs.scattered(9000, 250)), np.full(9000, 2)
+    classes[:900], classes[900:950], classes[950:1500] = 5, 7, 9
+    points[:950, 2] += 20
+    points[2000:2003, 2] += 500
+    if "keep_outliers" not in options:
+        points[-1] = 0
+    inputs.lidar(tmp_path / "a.laz", points, classification=classes, withheld=np.r_[:9000] == 3000)
+    inputs.lidar(tmp_path / "roofs.laz", points[:900], classification=6)
+    paths = sorted(tmp_path.iterdir())
+    lod = lodmesh.build(paths, max_error=0.25, **options)
+    tiles = tile(paths, **options)
+    assert tiles.manifest["left_out"] == lod.left_out
+    oracle.check_tolerance(tiles, lodmesh.read(paths).points[lod.used], 0.25)
+
+
+def test_an_unclassified_forest_gets_its_top_with_no_pits_along_the_seams(tile, tmp_path):
+    """The densest leaves hold a bare field."""
+    plan = np.r_[inputs.scattered(14_000, 100), inputs.scattered(3000, 20) - np.array([20, 0])]
+    points = inputs.on_ground(plan)
+    points[:14_000, 2] += np.random.default_rng(1).random(14_000) * 20
+    points = inputs.lidar(tmp_path / "a.laz", points, classification=1)
+    tiles = tile(tmp_path, max_error=1, tile_samples=2000, keep_outliers=True)
+    (note,) = (note for note in tiles.manifest["notes"] if note.startswith("Top surface"))
+    cells = np.floor(points[:, :2] / float(note.split()[-2]))
+    assert tiles.manifest["samples"] == len(np.unique(cells, axis=0))
+
+
+@pytest.mark.parametrize(
+    ("name", "tolerance"), [("lidar/autzen_trim.laz", 0.5), ("terrain/sinmap_sample.asc", 8)]
+)
+def test_real_files(tile, data, name, tolerance):
+    tiles = tile(data / name, max_error=tolerance, tile_samples=8000)
+    lod, metres = lodmesh.build(data / name, vertices=50), 0.3048 if "autzen" in name else 1
+    points = lodmesh.read(data / name).points[lod.used]
+    check(tiles, points, tolerance * metres, metres_high=metres)
