@@ -10,6 +10,7 @@ import numpy as np
 from lodmesh.arrays import Array, Floats, Ints, Longs
 from lodmesh.clustering.blocks import Blocks, Span, shares
 from lodmesh.clustering.cut import Rows
+from lodmesh.clustering.search import center_tree
 from lodmesh.clustering.shortlists import HEAD, Shortlists, shortlists_of
 from lodmesh.geometry import vectors
 from lodmesh.jit import inline, kernel, routine
@@ -63,16 +64,18 @@ def assign(blocks: Blocks, centers: Floats, like: Cells | None = None) -> Cells:
     labels = np.empty(len(blocks.cloud.weights), np.int32)
 
     def count(task: tuple[Span, Shortlists | None]) -> tuple[Floats, Shortlists | None]:
-        (start, stop), kept = task
+        span, kept = task
         tally = np.zeros((len(centers), MOMENT + centers.shape[1]))
-        pieces = [kept] if kept is not None else shortlists_of(blocks, centers, start, stop)
+        pieces = [kept] if kept is not None else shortlists_of(blocks, centers, tree, span)
         for piece in pieces:
             _settle(*blocks.cloud, centers, piece, labels, tally)
-        return tally, piece if piece[0] == start else None
+        return tally, piece if piece[0] == span[0] else None
 
     # Each task has a tally of its own, and together those must not dwarf the points.
     spans = shares(len(labels), most=2 * len(labels) // len(centers) + 1)
-    tasks = zip(spans, like.shortlists if like else [None] * len(spans), strict=True)
+    reused = like.shortlists if like else (None,) * len(spans)
+    tree = center_tree(centers) if any(lists is None for lists in reused) else None
+    tasks = zip(spans, reused, strict=True)
     (tally, *others), kept = zip(*run_all(count, tasks), strict=True)
     for other in others:
         _combine(tally, other)

@@ -20,7 +20,7 @@ from lodmesh.clustering.trace import Trace, join, snapshot
 # Sample points for each centre, while cutting, relocating and settling
 _GROWTH_SAMPLES, _SEARCH_SAMPLES, _SETTLING_SAMPLES = 24, 48, 512
 _LEAST_SAMPLES = 4000
-FEW_PASSES, _MANY_PASSES = 4, 12
+FEW_PASSES, _MANY_PASSES = 4, 14
 # The share of the error that one more pass must promise, over the settling sample and all points
 _WORTH_SAMPLE, _WORTH_ALL = 1e-4, 4e-4
 _TRIALS = 5
@@ -64,8 +64,11 @@ def _has_stray(blocks: Blocks, cells: Cells) -> bool:
 
 def _grow_on_all(blocks: Blocks, rule: Rule, steps: list[Trace]) -> Cells:
     cells = assign(blocks, _mean(assign(blocks, blocks.cloud.points[:1])))
+    before = rule.clusters
     while (count := len(cells.centers)) < rule.clusters and (wanted := _shortfall(cells, rule)):
-        more = min(max(wanted, count // 100), count, rule.clusters - count)
+        # A shortfall that the last round hardly lowered is far too low, as on uneven points.
+        hurried = min(4 * wanted, count // 3) if wanted > 0.9 * before else 0
+        more, before = min(max(wanted, hurried, count // 100), count, rule.clusters - count), wanted
         progress.report("Clustering", count / min(count + wanted, rule.clusters) / 2)
         cuts = recut(blocks.cloud, cells, np.arange(count, count + more), rule)
         if not len(cuts.ends):

@@ -8,12 +8,13 @@ from lodmesh.clustering.blocks import Blocks
 from lodmesh.clustering.recut import recut
 from lodmesh.clustering.rule import BY_ERROR, Rule
 from lodmesh.jit import kernel
+from lodmesh.threads import thread_count
 
 _OVERSHOOT = 1.9
 _MOMENTUM = 0.7
 _PASSES_PER_FILTER = 6  # the others reuse the shortlists
 _TRIAL_PASSES = 3
-_SURE, _DARING = 0.25, 0.8  # what a merge may cost, as a share of the error of the cell to be cut
+_SURE, _DARING = 0.25, 0.65  # what a merge may cost, as a share of the error of the cell to be cut
 _PARTNERS = 4  # nearest centres that a cell may merge with
 _FEW_CENTERS = 64  # of so few any two may merge, which spares importing SciPy
 
@@ -104,7 +105,8 @@ def _neighbors(centers: Floats) -> tuple[Floats, Longs]:
         return np.einsum("ijk,ijk->ij", offsets, offsets), np.indices(offsets.shape[:2])[1]
     from scipy.spatial import cKDTree
 
-    gaps, near = cKDTree(centers, balanced_tree=False).query(centers, _PARTNERS + 1)
+    tree = cKDTree(centers, balanced_tree=False)
+    gaps, near = tree.query(centers, _PARTNERS + 1, workers=thread_count())
     return np.square(gaps), np.asarray(near)
 
 

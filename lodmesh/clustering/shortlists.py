@@ -7,9 +7,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from lodmesh.arrays import Floats, Longs
-from lodmesh.clustering.blocks import Blocks
+from lodmesh.arrays import Floats
+from lodmesh.clustering.blocks import Blocks, Span
 from lodmesh.clustering.cut import Rows
+from lodmesh.clustering.search import CenterTree, search
 from lodmesh.geometry.vectors import add, dot, row, scaled, squared_distance, sub, wide
 from lodmesh.jit import kernel, routine
 
@@ -20,6 +21,9 @@ HEAD = 3
 # A list is filtered further if it is longer than _SHORT, or for a mere _LEAF of points than _LONG.
 _LEAF, _SHORT, _LONG = 96, 4, 32
 _LEAST_LEAF = 10
+# A search is cheaper than a leaf's list of so many centres, or a node's with more for each point.
+_HOPELESS, _HOPELESS_EACH = 300, 8
+_ROOM = 16  # in the records, for each centre
 _NEARLY_HALF = 0.5 - 1e-9  # so that rounding drops no centre that ties
 
 
@@ -28,25 +32,59 @@ def leaves_for(points: int, centers: int) -> int:
     return min(3 * centers, max(2 * points // _LEAF, min(centers, points) // _LEAST_LEAF))
 
 
-def shortlists_of(blocks: Blocks, centers: Floats, start: int, stop: int) -> Iterator[Shortlists]:
+def shortlists_of(
+    blocks: Blocks, centers: Floats, tree: CenterTree | None, span: Span
+) -> Iterator[Shortlists]:
     """For those points: in one piece, unless the centres filter badly, as in many dimensions."""
+    start, stop = span
     while start < stop:
-        piece, start = _descend(blocks.spans, blocks.boxes, centers, start, stop)
-        yield piece
+        piece, start, open_points = _descend(blocks, centers, start, stop, tree is not None)
+        yield (
+            _complete(piece, open_points, blocks.cloud.points, tree)
+            if tree and open_points
+            else piece
+        )
+
+
+@kernel
+def _complete(lists: Shortlists, open_points: int, points: Floats, tree: CenterTree) -> Shortlists:
+    """Give each point that has an empty list a record of its own, with its nearest centre."""
+    records, stack = (
+        np.empty(len(lists) + (HEAD + 1) * open_points, np.uint32),
+        np.empty(64, np.int64),
+    )
+    at = size = 0
+    while at < len(lists):
+        start, stop, count = lists[at], lists[at + 1], lists[at + 2]
+        if count:
+            for index in range(HEAD + count):
+                records[size + index] = lists[at + index]
+            size += HEAD + count
+        else:
+            for point in range(wide(start), wide(stop)):
+                records[size], records[size + 1], records[size + 2] = point, point + 1, 1
+                records[size + HEAD] = search(tree, points, point, stack)
+                size += HEAD + 1
+        at += HEAD + count
+    return records[:size]
 
 
 @kernel
 def _descend(
-    spans: Longs, boxes: Floats, centers: Floats, first: int, last: int
-) -> tuple[Shortlists, int]:
-    """For the points from `first`, up to `last` or as far as there is room. Returns how far."""
+    blocks: Blocks, centers: Floats, first: int, last: int, may_search: bool
+) -> tuple[Shortlists, int, int]:
+    """For the points from `first`, up to `last` or as far as there is room.
+
+    Also returns how far, and how many points have an empty list because a search is cheaper.
+    """
+    spans, boxes = blocks.spans, blocks.boxes
     levels = int(np.log2(len(spans))) + 2
     path, lengths = np.empty((levels, len(centers)), np.uint32), np.empty(levels, np.int64)
     lengths[0] = len(centers)
     for center in range(len(centers)):
         path[0, center] = center
-    records, size = np.empty(2 * (last - first) + HEAD + len(centers), np.uint32), 0
-    node, level = 1, 1
+    records = np.empty(2 * (last - first) + HEAD + _ROOM * len(centers), np.uint32)
+    node, level, size, open_points = 1, 1, 0, 0
     while level:
         start, stop = max(spans[node, 0], first), min(spans[node, 1], last)
         if start < stop:
@@ -56,20 +94,26 @@ def _descend(
             else:
                 count = _filter(centers, boxes[node], inherited, path[level])
             lengths[level] = count
-            is_dear = count > (_SHORT if stop - start > _LEAF else _LONG)
-            if is_dear and 2 * node < len(spans):
+            is_inner, is_dear = (
+                2 * node < len(spans),
+                count > (_SHORT if stop - start > _LEAF else _LONG),
+            )
+            if may_search and count > _HOPELESS + is_inner * _HOPELESS_EACH * (stop - start):
+                count = 0
+            elif is_dear and is_inner:
                 node, level = 2 * node, level + 1
                 continue
             if size + HEAD + count > len(records):
-                return records[:size], start
+                return records[:size], start, open_points
             records[size], records[size + 1], records[size + 2] = start, stop, count
             for index in range(count):
                 records[size + HEAD + index] = path[level, index]
             size += HEAD + count
+            open_points += 0 if count else stop - start
         while node & 1:
             node, level = node >> 1, level - 1
         node += 1
-    return records[:size].copy(), last
+    return records[:size].copy(), last, open_points
 
 
 @routine

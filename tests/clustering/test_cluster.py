@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.spatial import ConvexHull
+from scipy.spatial import ConvexHull, KDTree
 from scipy.spatial.distance import cdist
 from scipy.stats import special_ortho_group
 
 from lodmesh import InputError, cluster, lloyd
+from lodmesh.clustering.assign import assign
 from lodmesh.clustering.blocks import sort_into_blocks
 
 METHODS = pytest.mark.parametrize("method", ["batched", "schreiber"])
@@ -220,6 +221,19 @@ def test_no_leaf_of_uneven_points_holds_many_distinct_ones(kind):
     blocks = sort_into_blocks(uneven(kind, 32_768), None, 1024)[0]
     leaves = [blocks.cloud.points[start:stop] for start, stop in blocks.spans[1024:]]
     assert max(len(np.unique(leaf, axis=0)) for leaf in leaves) < 10 * 32
+
+
+def test_a_knot_of_centres_makes_no_long_shortlists():
+    points = uneven("scales", 20_000)
+    cells = assign(sort_into_blocks(points, None, 1024)[0], points[::2].copy())
+    assert all(lists is not None and len(lists) < 30 * len(points) for lists in cells.shortlists)
+    assert np.isclose(cells.sse, np.square(KDTree(points[::2]).query(points)[0]).sum(), rtol=1e-12)
+
+
+def test_a_search_among_many_centres_takes_the_first_of_a_tie():
+    grid = np.indices((12, 12, 12)).reshape(3, -1).T.astype(float)
+    result, points = cluster(grid, len(grid)), grid[::61] + 0.5
+    assert np.array_equal(result.assign(points), cdist(points, result.centers).argmin(axis=1))
 
 
 def test_many_centres_in_many_dimensions_are_assigned_in_pieces():
