@@ -16,6 +16,8 @@ from lodmesh.terrain.targets import Targets
 
 # A small mesh grows at least this fast, since a round has a fixed cost too.
 SMALL_MESH, SMALL_MESH_GROWTH = 300, 0.3
+# For the same reason, a small mesh that has used its budget gets this many more rounds of swaps.
+ENCORES = 6
 # An outline waits until it adds at most this share of the vertices; a finished mesh takes any
 # outline up to the given size.
 OUTLINE_SHARE, FINAL_OUTLINE = 1 / 3, 150
@@ -29,7 +31,7 @@ def fit(grower: Grower, targets: Targets, goal: Goal, gaps: Gaps | None) -> Erro
     aim: Aim = (LeastSquares if goal.max_error is None else Minimax)(grower, targets, goal)
     outlines = _Outlines(grower, targets, gaps)
     completion = Completion(grower.tin, targets)
-    sweeps = 4 * grower.effort.sweeps
+    sweeps, encores = 4 * grower.effort.sweeps, ENCORES
     while True:
         aim.focus()
         room = goal.room(*grower.size)
@@ -43,7 +45,9 @@ def fit(grower: Grower, targets: Targets, goal: Goal, gaps: Gaps | None) -> Erro
         if completion.takes_over(grower, goal):
             outlines = _Outlines(grower, targets, gaps)
             continue
-        if need is None or room < 1 or not _grow(grower, goal, need):
+        if room < 1:
+            encores = encores - 1 if vertices < SMALL_MESH else -1
+        if need is None or (room < 1 and encores < 0) or not _grow(grower, goal, need):
             return aim.errors if grower.size[0] == vertices else None
 
 
@@ -54,7 +58,7 @@ def _grow(grower: Grower, goal: Goal, need: Need) -> bool:
     # A round's swaps and sweeps stand in for some new vertices.
     wanted = max(need.vertices - need.from_sweeps * vertices, need.vertices / 20)
     wanted = math.ceil(min(wanted, growth * vertices, goal.room(*grower.size)))
-    swaps = int(min(effort.swaps * vertices, SWAPS_PER_NEED * need.vertices))
+    swaps = math.ceil(min(effort.swaps * vertices, SWAPS_PER_NEED * need.vertices))
     plans = grower.plan(wanted + swaps, need.least_peak, at_samples=need.pin)
     if not plans.gains.any():
         need = need._replace(pin=True)
