@@ -8,6 +8,7 @@ import numpy as np
 from lodmesh import progress
 from lodmesh.arrays import Floats
 from lodmesh.goal import Errors, Goal
+from lodmesh.hierarchy import CHAIN_RATIO, DEFAULT_LEVELS
 from lodmesh.terrain.aims import Aim, LeastSquares, Minimax, Need
 from lodmesh.terrain.complete import Completion
 from lodmesh.terrain.gaps import Gaps
@@ -31,7 +32,7 @@ def fit(grower: Grower, targets: Targets, goal: Goal, gaps: Gaps | None) -> Erro
     aim: Aim = (LeastSquares if goal.max_error is None else Minimax)(grower, targets, goal)
     outlines = _Outlines(grower, targets, gaps)
     completion = Completion(grower.tin, targets)
-    sweeps, encores = 4 * grower.effort.sweeps, ENCORES
+    sweeps, encores, most = 4 * grower.effort.sweeps, ENCORES, 0
     while True:
         aim.focus()
         room = goal.room(*grower.size)
@@ -47,27 +48,40 @@ def fit(grower: Grower, targets: Targets, goal: Goal, gaps: Gaps | None) -> Erro
             continue
         if room < 1:
             encores = encores - 1 if vertices < SMALL_MESH else -1
-        if need is None or (room < 1 and encores < 0) or not _grow(grower, goal, need):
+        if need is None or (room < 1 and encores < 0):
+            return aim.errors
+        # Swaps can undo one another for ever, so a round that gained no vertex ends them.
+        may_swap, most = vertices > most or room < 1, max(most, vertices)
+        if _grow(grower, goal, need, may_swap) or aim.look_closer():
+            continue
+        if need.pin or not _grow(grower, goal, need._replace(pin=True), False):
             return aim.errors if grower.size[0] == vertices else None
 
 
-def _grow(grower: Grower, goal: Goal, need: Need) -> bool:
+def _grow(grower: Grower, goal: Goal, need: Need, may_swap: bool) -> bool:
     """Add a round of vertices; False if there is nowhere to put one."""
     effort, vertices = grower.effort, grower.size[0]
     growth = max(effort.growth, SMALL_MESH_GROWTH if vertices < SMALL_MESH or need.pin else 0)
     # A round's swaps and sweeps stand in for some new vertices.
     wanted = max(need.vertices - need.from_sweeps * vertices, need.vertices / 20)
-    wanted = math.ceil(min(wanted, growth * vertices, goal.room(*grower.size)))
-    swaps = math.ceil(min(effort.swaps * vertices, SWAPS_PER_NEED * need.vertices))
-    plans = grower.plan(wanted + swaps, need.least_peak, at_samples=need.pin)
-    if not plans.gains.any():
-        need = need._replace(pin=True)
-        plans = grower.plan(wanted + swaps, need.least_peak, at_samples=True)
+    wanted = math.ceil(min(wanted, growth * vertices, _room_to_next_level(goal, *grower.size)))
+    swaps = may_swap * math.ceil(min(effort.swaps * vertices, SWAPS_PER_NEED * need.vertices))
+    plans = grower.plan(wanted + swaps, need.least_peak, at_samples=need.pin or need.at_samples)
     # Plans in one another's way fall through, so pruning keeps well within their number.
     swaps = min(swaps, (int(np.count_nonzero(plans.gains)) - wanted) // 2)
     if swaps > 0 and not need.pin:
         wanted += grower.prune(swaps)
     return grower.split(plans, int(min(wanted, goal.room(*grower.size))), need.pin) > 0
+
+
+def _room_to_next_level(goal: Goal, vertices: int, triangles: int) -> float:
+    """A level is at its best at the end of a round, so rounds end on those of a budget's chain."""
+    room = goal.room(vertices, triangles)
+    for level in range(1, DEFAULT_LEVELS):
+        ratio = CHAIN_RATIO**level
+        if ratio <= (left := goal.room(ratio * vertices, ratio * triangles)) < math.inf:
+            room = left // ratio
+    return room
 
 
 class _Outlines:

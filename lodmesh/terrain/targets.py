@@ -29,7 +29,8 @@ class Targets:
         self.lowest, self.highest = float(np.nanmin(strips.z)), float(np.nanmax(strips.z))
         self.relief = (self.highest - self.lowest) or 1.0
         # Heights and positions are rounded; no tolerance can be finer than what that leaves.
-        self.noise = 1e-9 * self.relief + 1e-13 * abs(self.highest)
+        self.noise = _rounding(strips, self.relief, max(-self.lowest, self.highest))
+        self.hairline = max(1e-6 * self.relief, self.noise)  # a tolerance as good as zero
         self.count = self.positions = layout.count_of(strips)
         self.conflicts = 0  # positions whose heights differ by more than the tolerance allows
         self.least_rms = 0.0  # what differing heights at one position leave to any mesh
@@ -87,6 +88,11 @@ class Targets:
         merged = merged._replace(weight=np.ones(len(strips.z)))
         merged.weight[members] = np.repeat(np.clip(boost, 1, HEAVIEST), sizes)
         return merged
+
+
+def _rounding(strips: Strips, relief: float, height: float) -> float:
+    length = strips.tops[-1] - strips.bottoms[0]
+    return float(relief * min(1e-12 + strips.slack / (length or 1), 1e-9) + 1e-13 * height)
 
 
 def _shared_positions(strips: Strips) -> tuple[Longs, Longs]:

@@ -141,6 +141,43 @@ def test_smoothing_sets_no_floor_under_the_error():
     assert fine < coarse / 3
 
 
+def sea_with_rocks():
+    """Flat but for single cells, which the means of neighbours all but hide."""
+    data = np.zeros((200, 200), np.float32)
+    rng = np.random.default_rng(2)
+    data[tuple(rng.integers(5, 195, (2, 30)))] = rng.uniform(12, 20, 30)
+    return Samples(grid=Grid(data, np.array([[0, 30.0, 0], [-30.0, 0, 0]])))
+
+
+@pytest.mark.parametrize("on_samples", [False, True])
+@pytest.mark.parametrize("goal", [{"max_error": 10}, {"rms_error": 0.05}, {"rms_error": 1e-3}])
+def test_what_only_the_full_samples_show_is_fitted(goal, on_samples):
+    samples = sea_with_rocks()
+    lod = build(samples, on_samples=on_samples, **goal)
+    errors = heights(lod.levels[0], samples.points) - samples.points[:, 2]
+    found = {"max_error": np.abs(errors).max(), "rms_error": np.sqrt(np.mean(errors**2))}
+    assert lod.goal_met and all(found[name] <= limit for name, limit in goal.items())
+    assert lod.max_vertices < 0.04 * len(samples)
+
+
+def test_a_tolerance_of_a_micrometre_holds_on_mountains():
+    points = hills(1500) * [100, 100, 400] + UTM
+    mesh = build(points, max_error=1e-6).levels[0]
+    assert np.abs(heights(mesh, points) - points[:, 2]).max() <= 1e-6
+
+
+def test_a_tolerance_near_the_noise_leaves_most_samples_out():
+    points = hills(6000)
+    points[:, 2] += np.random.default_rng(1).normal(0, 0.1, len(points))
+    assert build(points, max_error=0.1).max_vertices < 0.3 * len(points)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_swaps_never_stall_a_tiny_mesh(seed):
+    points = np.random.default_rng(seed).random((3000, 3))
+    assert build(points, vertices=40).max_vertices == 40
+
+
 def test_coarse_levels_of_a_large_raster_have_no_spikes_on_the_rim():
     noise = np.random.default_rng(0).normal(size=(511, 767))
     data = sum(gaussian_filter(noise, width) * width**2 for width in (4, 12, 36))
