@@ -1,6 +1,7 @@
 """Runs kernels side by side. Callers fix the tasks, so results never depend on the thread count."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -9,20 +10,46 @@ from typing import TypeVar
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+LEAST_RANGES = 4
+_CORES = os.cpu_count() or 1
+
 
 def run_all(work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
-    """`work` of every task, in order. `work` must not call `run_all` itself."""
+    """`work` of every task, in order. The calling thread works too, so no short job waits."""
     listed = list(tasks)
-    if len(listed) < 2 or thread_count() == 1:
-        return [work(task) for task in listed]
-    return list(_pool(os.getpid(), thread_count()).map(work, listed))
+    pending, results = enumerate(listed), dict[int, Result]()
+
+    def take_tasks() -> None:
+        try:
+            for index, task in pending:
+                results[index] = work(task)
+        finally:
+            deque(pending, 0)  # after a fault or Ctrl-C, no thread starts another
+
+    threads = thread_count()
+    helpers = [
+        _pool(os.getpid(), threads).submit(take_tasks) for _ in range(min(len(listed), threads) - 1)
+    ]
+    try:
+        take_tasks()
+    finally:
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    return [results[index] for index in range(len(listed))]
+
+
+def in_ranges(work: Callable[[int, int], Result], count: int, most: int) -> list[Result]:
+    """`work(first, last)` of pieces of range(count), which are from `most / 32` to `most` long."""
+    step = min(most, max(-(-count // LEAST_RANGES), most // 32, 1))
+    return run_all(lambda first: work(first, min(first + step, count)), range(0, count, step))
 
 
 def thread_count() -> int:
-    return int(os.environ.get("LODMESH_THREADS") or os.cpu_count() or 1)
+    return int(os.environ.get("LODMESH_THREADS") or _CORES)
 
 
 @cache
 def _pool(process: int, threads: int) -> ThreadPoolExecutor:
     """Keyed on the process because a forked child inherits the pool but not its threads."""
-    return ThreadPoolExecutor(threads, thread_name_prefix="lodmesh")
+    return ThreadPoolExecutor(threads - 1, thread_name_prefix="lodmesh")

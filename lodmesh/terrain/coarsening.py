@@ -4,9 +4,12 @@ A copy keeps samples on the rim. Without them, thin triangles along the outline 
 sample, and their vertices would stray.
 """
 
+from functools import partial
+
 import numpy as np
 
 from lodmesh.arrays import Floats
+from lodmesh.geometry.halfedges import natural
 from lodmesh.jit import inline, kernel
 from lodmesh.terrain.strips import Strips, heights, lattice, of_points, points_at
 
@@ -20,31 +23,40 @@ def _coarser_raster(strips: Strips, averaged: bool) -> Strips:
     z = heights(strips)
     x, y = strips.x[: z.shape[1]], strips.bottoms
     if not averaged:
-        coarse = lattice(x[::2], y[::2].copy(), (2 / strips.per_step, 2 / strips.per_row))
-        heights(coarse)[:] = z[::2, ::2]
-        return coarse
+
+        def thin(first: int, part: Floats) -> None:
+            part[:] = z[2 * first : 2 * (first + len(part)) : 2, ::2]
+
+        return lattice(x[::2], y[::2].copy(), (2 / strips.per_step, 2 / strips.per_row), thin)
     (x, x_step), (y, y_step) = (
         np.linspace(axis[0], axis[-1], len(axis) // 2 + 1, retstep=True) for axis in (x, y)
     )
-    coarse = lattice(x, y, (float(x_step), float(y_step)))
-    _smooth(z, heights(coarse))
-    return coarse
+    return lattice(x, y, (float(x_step), float(y_step)), partial(_smooth, z, len(y)))
 
 
 @kernel
-def _smooth(fine: Floats, coarse: Floats) -> None:
-    """Beside nodata one valid cell stands for the others, so that no region vanishes."""
-    for row in range(coarse.shape[0]):
-        rows, down = _taps(row, coarse.shape[0], fine.shape[0])
-        for column in range(coarse.shape[1]):
-            columns, across = _taps(column, coarse.shape[1], fine.shape[1])
-            mean, valid = 0.0, fine[rows[1], columns[1]]
+def _smooth(fine: Floats, height: int, first: int, coarse: Floats) -> None:
+    """Fill in rows of a coarse raster of that height, from the `first` on."""
+    width = coarse.shape[1]
+    for row in range(len(coarse)):
+        rows, down = _taps(first + row, height, fine.shape[0])
+        for column in range(width):
+            columns, across = _taps(column, width, fine.shape[1])
+            mean = 0.0
             for i in range(3):
                 for j in range(3):
-                    height = fine[rows[i], columns[j]]
-                    mean += down[i] * across[j] * height
-                    valid = height if np.isnan(valid) else valid
-            coarse[row, column] = valid if np.isnan(mean) else mean
+                    mean += down[i] * across[j] * fine[natural(rows[i]), natural(columns[j])]
+            coarse[row, column] = _any_valid(fine, rows, columns) if np.isnan(mean) else mean
+
+
+@inline
+def _any_valid(fine: Floats, rows: tuple[int, ...], columns: tuple[int, ...]) -> float:
+    """Beside nodata one valid cell stands for the others, so that no region vanishes."""
+    valid = float(fine[rows[1], columns[1]])
+    for row in rows:
+        for column in columns:
+            valid = fine[row, column] if np.isnan(valid) else valid
+    return valid
 
 
 @inline

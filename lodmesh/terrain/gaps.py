@@ -51,7 +51,8 @@ class Gaps:
         share = max(POINT_RADIUS / math.sqrt(count), POINT_RADIUS_SHARE)
         radius = RASTER_RADIUS * grid.raster_cell or share * math.sqrt(hull.area(polygon))
         radius = radius if max_gap is None else max_gap / 2
-        lattice, start = layout.lattice(grid.x, grid.y, grid.steps[::-1]), fan(polygon)
+        lattice = layout.lattice(grid.x, grid.y, grid.steps[::-1], lambda _, rows: rows.fill(0))
+        start = fan(polygon)
         painted = lattice._replace(z=heights_at(lattice, start.points, faces_of(start)))
         self.inside = np.isfinite(layout.heights(painted))
         if grid.raster_cell or _has_empty_block(grid, self.inside, radius):

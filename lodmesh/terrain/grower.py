@@ -20,7 +20,7 @@ from lodmesh.terrain.strips import Strips
 from lodmesh.terrain.sweep import Bands, sweep
 from lodmesh.terrain.targets import Targets
 from lodmesh.terrain.tin import Tin, live_triangles, live_vertices, padded, reserve
-from lodmesh.threads import run_all
+from lodmesh.threads import in_ranges
 
 
 class Effort(NamedTuple):
@@ -40,8 +40,7 @@ EFFORTS = {
     "normal": Effort(0.2, 0.04, 3, 30, 0.007, 1.3, 1.0, 1.6, 0.09),
     "best": Effort(0.15, 0.08, 10, 200, 0.001, 1.6, 4.0, 1.6, 0.09),
 }
-# Work on fewer items than the first stays in one thread; the second keeps a call short.
-CHUNK_RANGE = 400, 50_000
+ITEMS_PER_CALL = 12_000
 
 
 class Grower:
@@ -78,7 +77,7 @@ class Grower:
         return self.journal.size
 
     def cost(self) -> float:
-        return float(self.fitter.fits[:, COST].compress(self.tin.corners[::3] != NONE).sum())
+        return float(self.fitter.fits[:, COST].sum(where=self.tin.corners[::3] != NONE))
 
     def peaks(self) -> Floats:
         """Each triangle's largest weighted residual."""
@@ -111,9 +110,8 @@ class Grower:
         """Insertions in the costliest triangles, enough to choose `count` among."""
         fits, rules, triangles = self.fitter.fits, self.fitter.rules, live_triangles(self.tin)
         triangles = triangles[fits[triangles, PEAK] > least_peak**2 * rules.loss.per_scale_squared]
-        triangles = triangles[
-            _best(fits[triangles, COST], int(self.effort.choices * count) + 4, -1)
-        ]
+        costs, choices = fits[triangles, COST], int(self.effort.choices * count) + 4
+        triangles = triangles[_highest(costs, choices, -1)]
         plans = Plans(triangles, np.zeros((len(triangles), 3)), np.zeros(len(triangles)))
         planner = plan_worst_samples if at_samples or rules.on_samples else plan_midpoints
         _in_chunks(lambda chunk: planner(self.fitter, plans, chunk), np.arange(len(triangles)))
@@ -183,14 +181,18 @@ class Grower:
             self._refit(legalize(self.tin).nonzero()[0])
 
 
-def _best(scores: Floats, count: int, floor: float) -> Longs:
-    """The indices of the `count` highest scores above `floor`, highest first."""
+def _highest(scores: Floats, count: int, floor: float) -> Longs:
+    """The indices of the `count` highest scores above `floor`, and of any that tie with them."""
     if count < len(scores):
         floor = max(floor, np.nextafter(np.partition(scores, -count)[-count], -np.inf))
-    chosen = (scores > floor).nonzero()[0]
-    return chosen[np.argsort(-scores[chosen], kind="stable")[:count]]
+    return (scores > floor).nonzero()[0]
+
+
+def _best(scores: Floats, count: int, floor: float) -> Longs:
+    """The same, highest first and without the ties."""
+    chosen = _highest(scores, count, floor)
+    return chosen[np.argsort(-scores[chosen])[:count]]
 
 
 def _in_chunks(work: Callable[[Longs], None], items: Longs) -> None:
-    size = max(CHUNK_RANGE[0], min(len(items) // 2 + 1, CHUNK_RANGE[1]))
-    run_all(work, [items[start : start + size] for start in range(0, len(items), size)])
+    in_ranges(lambda first, last: work(items[first:last]), len(items), ITEMS_PER_CALL)

@@ -6,17 +6,21 @@ changes freely and the layout never does.
 """
 
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lodmesh.arrays import Array, Floats, Longs
 from lodmesh.samples import Grid
 from lodmesh.terrain.lanes import WIDTH
+from lodmesh.terrain.planar import Vector
+from lodmesh.threads import in_ranges
 
 # A strip of scattered points is about this many sample spacings tall.
 STRIP_HEIGHT = 2.5
 POINTS_PER_BUCKET = 2
+CELLS_PER_CALL = 1_000_000
 
 
 class Strips(NamedTuple):
@@ -51,17 +55,25 @@ def of_raster(grid: Grid) -> Strips:
     x = np.sort(grid.affine[0, 2] + grid.affine[0, 1] * np.arange(columns))
     y = np.sort(grid.affine[1, 2] + grid.affine[1, 0] * np.arange(rows))
     steps = abs(grid.affine[0, 1]), abs(grid.affine[1, 0])
-    strips = lattice(x, y, steps)
-    heights(strips)[:] = oriented(grid, grid.data)
-    if np.isinf(grid.data).any():
-        strips.z[np.isinf(strips.z)] = np.nan
-    return strips
+    cells = oriented(grid, grid.data)
+
+    def copy(first: int, part: Floats) -> None:
+        part[:] = source = cells[first : first + len(part)]
+        if np.isinf(source).any():
+            part[np.isinf(part)] = np.nan
+
+    return lattice(x, y, steps, copy)
 
 
-def lattice(x: Floats, y: Floats, steps: tuple[float, float]) -> Strips:
-    """A raster whose `heights` the caller fills in."""
+def lattice(x: Floats, y: Floats, steps: Vector, fill: Callable[[int, Floats], None]) -> Strips:
+    """A raster. `fill(first, heights)` fills in some rows, from the `first` on."""
     z = np.empty((len(y), len(x) + WIDTH))
-    z[:, len(x) :] = np.nan
+
+    def fill_rows(first: int, last: int) -> None:
+        z[first:last, len(x) :] = np.nan
+        fill(first, z[first:last, : len(x)])
+
+    in_ranges(fill_rows, len(y), CELLS_PER_CALL // len(x) + 1)
     nothing = np.empty(0)
     return Strips(
         np.r_[x, np.full(WIDTH, x[-1])],
@@ -159,4 +171,14 @@ def points_at(strips: Strips, slots: Longs) -> Floats:
 
 
 def count_of(strips: Strips) -> int:
-    return int(np.count_nonzero(np.isfinite(strips.z)))
+    return int(sum(_by_piece(lambda z: np.count_nonzero(z == z), strips)))
+
+
+def height_range(strips: Strips) -> Vector:
+    ends = _by_piece(lambda z: (np.fmin.reduce(z), np.fmax.reduce(z)), strips)
+    return float(np.nanmin(ends)), float(np.nanmax(ends))
+
+
+def _by_piece(summary: Callable[[Floats], Any], strips: Strips) -> list[Any]:
+    z = strips.z
+    return in_ranges(lambda first, last: summary(z[first:last]), len(z), CELLS_PER_CALL)

@@ -26,7 +26,7 @@ class Targets:
 
     def __init__(self, samples: Samples, goal: Goal, on_samples: bool) -> None:
         self.measured = strips = _lay_out(samples)  # as they are: errors are measured on these
-        self.lowest, self.highest = float(np.nanmin(strips.z)), float(np.nanmax(strips.z))
+        self.lowest, self.highest = layout.height_range(strips)
         self.relief = (self.highest - self.lowest) or 1.0
         # Heights and positions are rounded; no tolerance can be finer than what that leaves.
         self.noise = _rounding(strips, self.relief, max(-self.lowest, self.highest))

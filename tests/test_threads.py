@@ -1,0 +1,38 @@
+import threading
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lodmesh.threads import in_ranges, run_all
+
+
+@given(st.integers(0, 500), st.integers(1, 100))
+def test_ranges_cover_the_count_once_and_in_order(count, most):
+    ranges = in_ranges(range, count, most)
+    assert [index for piece in ranges for index in piece] == list(range(count))
+    assert all(len(piece) <= most for piece in ranges)
+
+
+def test_tasks_run_side_by_side_and_may_run_tasks_themselves(monkeypatch):
+    monkeypatch.setenv("LODMESH_THREADS", "3")
+    meeting = threading.Barrier(3, timeout=60)
+
+    def work(task):
+        meeting.wait()
+        return run_all(lambda inner: 10 * task + inner, range(2))
+
+    assert run_all(work, range(3)) == [[0, 1], [10, 11], [20, 21]]
+
+
+@pytest.mark.parametrize("faulty", [0, 1])
+def test_a_fault_in_any_thread_reaches_the_caller(monkeypatch, faulty):
+    monkeypatch.setenv("LODMESH_THREADS", "2")
+    meeting = threading.Barrier(2, timeout=60)
+
+    def work(task):
+        meeting.wait()
+        return 1 / (task - faulty)
+
+    with pytest.raises(ZeroDivisionError):
+        run_all(work, range(2))
