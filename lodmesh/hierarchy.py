@@ -22,6 +22,9 @@ from lodmesh.samples import Kind, Samples
 # Each level of a chain has this many times fewer cells than the one before.
 CHAIN_RATIO = 4
 DEFAULT_LEVELS = 4
+# A surface loses its shape and smears its texture near its least vertex count. So its default
+# chain stays above this multiple of that count, and above this many vertices.
+USEFUL_MULTIPLE, FEWEST_USEFUL = 2.5, 20
 # A saved hierarchy has measured errors at vertex counts this far apart.
 LADDER_RATIO = 1.25
 
@@ -115,10 +118,16 @@ class Hierarchy:
             raise InputError(f"levels must be at least {max(len(goals), 1)}, not {levels}")
         counts = {self.count_for(goal) for goal in goals} or {self.max_vertices}
         wanted = levels or (len(goals) if len(goals) > 1 else DEFAULT_LEVELS)
+        useful = 0.0
+        if self.kind == "surface" and levels is None and len(goals) <= 1:
+            useful = max(USEFUL_MULTIPLE * self.min_vertices, FEWEST_USEFUL)
         while len(counts) < wanted and min(counts) > self.min_vertices:
             cells = self.record.cell_counts[min(counts) - self.min_vertices] // CHAIN_RATIO
             coarser = self.record.cell_counts[: min(counts) - self.min_vertices] <= cells
-            counts.add(self.min_vertices + int(np.flatnonzero(coarser).max(initial=0)))
+            count = self.min_vertices + int(np.flatnonzero(coarser).max(initial=0))
+            if count < useful:
+                break
+            counts.add(count)
         return tuple(sorted(counts, reverse=True))
 
     def ladder(self) -> list[int]:

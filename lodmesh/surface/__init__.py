@@ -6,6 +6,6 @@ reversed, is the record (`history`).
 """
 
 from lodmesh.surface.growth import grow
-from lodmesh.surface.measure import residuals
+from lodmesh.surface.measure import residuals, wander
 
-__all__ = ["grow", "residuals"]
+__all__ = ["grow", "residuals", "wander"]

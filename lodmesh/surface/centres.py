@@ -22,6 +22,7 @@ from lodmesh.geometry.vectors import (
     put,
     row,
     scaled,
+    squared_distance,
     sub,
     times,
     trace,
@@ -79,7 +80,9 @@ def planes_at(tree: Tree, positions: Floats) -> Planes:
     patches = nearest_points(tree, positions, PATCH)[0]
     normals, shapes = np.empty((len(positions), 3)), np.empty((len(positions), 2))
     in_chunks(
-        lambda part: _fit_planes(tree.items, patches[part], Planes(normals[part], shapes[part])),
+        lambda part: _fit_planes(
+            tree.items, patches[part], positions[part], Planes(normals[part], shapes[part])
+        ),
         len(positions),
     )
     return Planes(normals, shapes)
@@ -133,23 +136,39 @@ def _mean(points: Floats, patch: Ints) -> Vector:
 
 
 @routine
-def _fit_plane(points: Floats, patch: Ints, planes: Planes, index: int) -> None:
+def _least_axis(m: Symmetric) -> Vector:
+    return _main_axis(inverse(plus_identity(m, 1e-6 * trace(m))))
+
+
+@routine
+def _normal_at(points: Floats, patch: Ints, centre: Vector) -> Vector:
+    """Of the plane through the directions to the samples, which far ones cannot tilt."""
+    softness = 0.01 * squared_distance(row(points, patch[len(patch) - 1]), centre) + TINY
+    total, spread = ZERO, (ZERO, ZERO)
+    for sample in patch:
+        way = sub(row(points, sample), centre)
+        way = scaled(way, 1 / math.sqrt(dot(way, way) + softness))
+        total, spread = along(total, way, 1.0), plus_outer(spread, way, 1.0)
+    return _least_axis(plus_outer(spread, total, -1 / len(patch)))
+
+
+@routine
+def _fit_plane(points: Floats, patch: Ints, centre: Vector, planes: Planes, index: int) -> None:
     mean, spread = _mean(points, patch), (ZERO, ZERO)
     for sample in patch:
         spread = plus_outer(spread, sub(row(points, sample), mean), 1.0)
-    normal = _main_axis(inverse(plus_identity(spread, 1e-6 * trace(spread))))
-    axis = _main_axis(spread)
+    normal, axis = _least_axis(spread), _main_axis(spread)
     depth, length = abs(dot(normal, times(spread, normal))), dot(axis, times(spread, axis))
     width = abs(trace(spread) - depth - length) + TINY
-    put(planes.normals, index, normal)
+    put(planes.normals, index, _normal_at(points, patch, centre))
     planes.shapes[index, 0] = math.sqrt(depth / width)
     planes.shapes[index, 1] = math.sqrt(width / (length + TINY))
 
 
 @kernel
-def _fit_planes(points: Floats, patches: Ints, planes: Planes) -> None:
+def _fit_planes(points: Floats, patches: Ints, centres: Floats, planes: Planes) -> None:
     for index in range(len(patches)):
-        _fit_plane(points, patches[index], planes, index)
+        _fit_plane(points, patches[index], row(centres, index), planes, index)
 
 
 @kernel
@@ -167,6 +186,6 @@ def _cover(
                 if place < cover or squares[place] < 0.003 * squares[size - 1]:
                     covered[patch[place]] = True
             put(centres, count, _mean(tree.items, patch[: max(1, cover // 3)]))
-            _fit_plane(tree.items, patch, planes, count)
+            _fit_plane(tree.items, patch, row(centres, count), planes, count)
             count += 1
     return count

@@ -1,5 +1,7 @@
 """Finds the faces that pass through, or touch, a face that is not their neighbour."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from lodmesh.arrays import Floats, Ints, Longs, Mask
@@ -7,24 +9,41 @@ from lodmesh.geometry.vectors import along, dot, normal_of, onto_triangle, row, 
 from lodmesh.jit import inline, kernel, routine
 from lodmesh.surface.tree import STACK_SIZE, Tree, face_tree, in_chunks
 
-LEAVES_PER_CHUNK = 1024
+LEAVES_PER_CHUNK = 256
+FOREVER = 2**31 - 1
+
+
+class Film(NamedTuple):
+    """Faces that come and go. Two can cross only while both are there."""
+
+    points: Floats
+    faces: Ints
+    lives: Ints  # when each face comes, and when it goes
+
+
+def still(points: Floats, faces: Ints) -> Film:
+    return Film(points, faces, np.tile(np.array([0, FOREVER], np.int32), (len(faces), 1)))
 
 
 def crossing_faces(points: Floats, faces: Ints) -> Mask:
-    if not len(faces):
-        return np.zeros(0, bool)
-    tree = face_tree(points, faces)
-    corners, boxes = faces.take(tree.order, axis=0), np.empty_like(tree.items[: 2 * len(faces)])
+    return crossing_in(still(points, faces))
+
+
+def crossing_in(film: Film) -> Mask:
+    crossed = np.zeros(len(film.faces), bool)
+    if not len(crossed):
+        return crossed
+    tree = face_tree(film.points, film.faces)
+    corners, lives = film.faces.take(tree.order, axis=0), film.lives.take(tree.order, axis=0)
     a, b, c = (tree.items[corner::3] for corner in range(3))
+    boxes, leaves = np.empty((2 * len(corners), 3)), np.flatnonzero(tree.nodes[:, 2] == 0)
     boxes[::2], boxes[1::2] = np.minimum(np.minimum(a, b), c), np.maximum(np.maximum(a, b), c)
-    crossed, nodes = np.zeros(len(faces), bool), np.flatnonzero(tree.nodes[:, 2] == 0)
-    in_chunks(
-        lambda part: _mark_crossings(
-            tree, corners, boxes, nodes[part], np.empty(STACK_SIZE, np.int64), crossed
-        ),
-        len(nodes),
-        LEAVES_PER_CHUNK,
-    )
+
+    def mark(part: slice) -> None:
+        stack = np.empty(STACK_SIZE, np.int64)
+        _mark_crossings(tree, corners, lives, boxes, leaves[part], stack, crossed)
+
+    in_chunks(mark, len(leaves), LEAVES_PER_CHUNK)
     return crossed
 
 
@@ -56,7 +75,13 @@ def _pierces(items: Floats, corners: Ints, item: int, other: int) -> bool:
 
 @kernel
 def _mark_crossings(
-    tree: Tree, corners: Ints, boxes: Floats, leaves: Longs, stack: Longs, crossed: Mask
+    tree: Tree,
+    corners: Ints,
+    lives: Ints,
+    boxes: Floats,
+    leaves: Longs,
+    stack: Longs,
+    crossed: Mask,
 ) -> None:
     """Test each leaf's triangles against those that come later in the tree's order."""
     nodes = tree.nodes
@@ -75,7 +100,8 @@ def _mark_crossings(
                 if not _overlap(boxes, item, tree.boxes, node):
                     continue
                 for other in range(max(item + 1, nodes[node, 0]), nodes[node, 1]):
-                    if _overlap(boxes, item, boxes, other) and (
+                    meet = (lives[item, 0] < lives[other, 1]) & (lives[other, 0] < lives[item, 1])
+                    if meet & _overlap(boxes, item, boxes, other) and (
                         _pierces(tree.items, corners, item, other)
                         or _pierces(tree.items, corners, other, item)
                     ):

@@ -1,7 +1,8 @@
 """The way down from the finest manifold: passes of collapses, with fitting sweeps between.
 
-The way is cut into stages. A stage runs with local tests only; if it ends with more faces crossing
-than it began with, it runs again, and a `Guard` judges each of its steps.
+The way is cut into stages. A stage runs with local tests only; if it ends with new crossings or
+too far from the finest mesh, it runs again, and a `Guard` judges each of its steps. Below the goal
+every collapse leaves a level, so there passes are always guarded.
 """
 
 import copy
@@ -23,9 +24,9 @@ from lodmesh.surface.costs import Paint, ranked_moves
 from lodmesh.surface.crossings import crossing_faces
 from lodmesh.surface.fit import Targets, choose_samples, locate, move_vertices, project, round_off
 from lodmesh.surface.flip import flip_edges
-from lodmesh.surface.guard import Guard, Tether
+from lodmesh.surface.guard import FEW_COLLAPSES, Guard, Tether
 from lodmesh.surface.history import History
-from lodmesh.surface.shell import LOCKED, PINNED, Shell, copied
+from lodmesh.surface.shell import FREE, LOCKED, PINNED, Shell, copied
 from lodmesh.surface.source import Pool, Source
 from lodmesh.surface.tree import nearest_faces
 
@@ -47,11 +48,17 @@ SCHEDULES = {
 }
 NO_FITTING = Schedule(0.2, (), 0, 0, 1)
 
-DAMPING, STRIDE, FORGIVEN = 0.005, 1.5, 0.5
+STRIDE = 1.5  # a fitting step is lengthened by this
 POLISH = 8  # a scan's pool, over what a sweep uses
 POLISHED_FACES = 64_000  # past this size, no spare samples are kept
 FEWEST_TARGETS = 1000
-ROUNDINGS = 6  # tried in a row, when every collapse that is left would fold a face
+# When every collapse that is left would spoil a face, vertices are evened out along the surface,
+# and then the shape itself is rounded: this many times each.
+EVENINGS, ROUNDINGS = 4, 24
+# A wall far thinner than a level's error cannot be kept from crossing. It shows as a large pass
+# that the guard cuts by this factor, and that pass is let through.
+OBSTRUCTED = 8
+WANDER = 2  # how far a level may get from the finest mesh, in maximum errors
 ANY = 2**31
 
 
@@ -67,8 +74,10 @@ class Descent:
         colors = source.traits.get("colors", np.empty((0, 3)))[:, :3] / 255
         self._paint = Paint(np.ascontiguousarray(colors), np.pad(uv, ((0, 0), (0, 1))))
         self._pool = source.pool._replace(homes=source.pool.homes.copy())
+        self.crosses_below: int | None = None  # the size at which a thin wall was given up
         self._guarded = False
-        self._crossings: int | None = None  # of the shell, where they have been counted
+        self._limit: float | None = None
+        self._leash: float | None = None  # how far a scan's level may get from the finest mesh
 
     @property
     def size(self) -> int:
@@ -97,7 +106,7 @@ class Descent:
     def polish(self, sweeps: int) -> None:
         """Sweep, ending with a plain step on the whole pool, which averages its noise."""
         if sweeps:
-            self._stage(lambda: self._sweep(sweeps - 1, polish=True))
+            self._stage(lambda: self._sweep(sweeps - 1, polish=True), tethered=True)
 
     def finish(self, origin: Floats) -> Record:
         """Go on down to the coarsest mesh, with a sweep at each level of the default chain."""
@@ -118,7 +127,6 @@ class Descent:
         rules = Rules((0, 0), Fence(points, homes, limit * (1 - 1e-9)))
         while self._collapse(rules, Guard(self.shell, self.tether, limit)):
             pass
-        self._crossings = None
 
     def _descend(self, vertices: int, faces: int, sweeps: int) -> bool:
         """One stage: collapses down to both counts, then sweeps. Whether the counts were met."""
@@ -131,34 +139,36 @@ class Descent:
                 self._sweep(sweeps, polish=False)
 
         if self._exceeds(vertices, faces):
-            self._stage(work)
+            self._stage(work, tethered=self.history is not None)
         return not self._exceeds(vertices, faces)
 
     def _exceeds(self, vertices: int, faces: int) -> bool:
         return self.size > vertices or len(self.shell.facets) > faces
 
-    def _stage(self, work: Callable[[], None]) -> None:
+    def _stage(self, work: Callable[[], None], tethered: bool) -> None:
         start = self.fork()
+        self._leash = None
         work()
-        self._crossings = None
-        if self._count_crossings() and self._count_crossings() > start._count_crossings():
-            vars(self).update(vars(start), _guarded=True)
-            work()
-            self._guarded, self._crossings = False, None
-
-    def _count_crossings(self) -> int:
-        if self._crossings is None:
-            self._crossings = int(crossing_faces(self.shell.points, self.shell.faces).sum())
-        return self._crossings
+        points, faces = self.shell.points, self.shell.faces
+        leash = self._leash if tethered and self.source.spacings is not None else None
+        crossings = crossing_faces(points, faces).sum()
+        if crossings and crossings > crossing_faces(start.shell.points, start.shell.faces).sum():
+            pass
+        elif leash is None or self.tether.overshoots(points, faces).max() <= leash:
+            return
+        vars(self).update(vars(start), _guarded=True, _limit=leash)
+        work()
+        self._guarded, self._limit = False, None
 
     def _guard(self) -> Guard | None:
-        return Guard(self.shell, self.tether, None) if self._guarded else None
+        return Guard(self.shell, self.tether, self._limit) if self._guarded else None
 
     def _sweep(self, count: int, polish: bool) -> None:
         """Flip edges and move vertices towards the samples, `count` times."""
         before = self.shell
         pool = Targets(*self._pool, np.empty_like(self._pool.points))
         locate(before, pool)
+        self._leash = WANDER * math.sqrt(pool.feet[:, 0].max())
         chosen, targets = choose_samples(
             pool, len(before.facets), 2 * self.schedule.samples_per_face
         )
@@ -167,12 +177,12 @@ class Descent:
                 project(self.shell, targets)
             flipped = self._flip(targets)
             project(self.shell, targets, flipped)
-            self._move(partial(move_vertices, targets=targets, damping=DAMPING, stride=STRIDE))
+            self._move(partial(move_vertices, targets=targets, stride=STRIDE), self._guard())
             self._report()
         pool.homes[chosen] = targets.homes
         if polish:
             project(self.shell, pool)
-            self._move(partial(move_vertices, targets=pool, damping=DAMPING, stride=1.0))
+            self._move(partial(move_vertices, targets=pool, stride=1.0), self._guard())
         if self.history:
             self.history.add_sweep(before, self.shell)
 
@@ -180,14 +190,14 @@ class Descent:
         guard, barred = self._guard(), np.zeros(len(self.shell.facets), bool)
         while True:
             shell = copied(self.shell)
-            flipped = flip_edges(shell, targets, FORGIVEN, barred)
+            flipped = flip_edges(shell, targets, barred)
             if guard is None or not (spoiled := guard.spoiled(shell)).any():
                 self.shell = shell
                 return flipped
             barred |= spoiled
 
-    def _move(self, move: Callable[[Shell], None]) -> None:
-        guard, holds = self._guard(), self.shell.holds.copy()
+    def _move(self, move: Callable[[Shell], None], guard: Guard | None) -> None:
+        holds = self.shell.holds.copy()
         while True:
             shell = copied(self.shell)
             move(shell._replace(holds=holds))
@@ -206,35 +216,41 @@ class Descent:
 
     def _collapse_somehow(self, floor: tuple[int, int]) -> bool:
         """A pass by the mildest means that gets anywhere."""
-        rules = Rules(floor)
-        if self._collapse(rules, self._guard()) or self._collapse(rules, self._guard(), PINNED):
+
+        def collapse(limit: float | None) -> bool:
+            checked = self._guarded or self.history is not None
+            guard = Guard(self.shell, self.tether, limit) if checked else None
+            return any(self._collapse(Rules(floor), guard, hold) for hold in (FREE, PINNED))
+
+        size = self.size
+        if self._limit is not None and collapse(self._limit) and self.size < 0.98 * size:
             return True
-        if self._guarded and (self._collapse(rules) or self._collapse(rules, None, PINNED)):
+        self._limit = None  # it holds only while the passes get somewhere
+        if self.size < size or collapse(None):
             return True
         stuck = self.fork()
-        for _ in range(ROUNDINGS):
-            self._move(round_off)
+        for turn in range(EVENINGS + ROUNDINGS):
+            guard = Guard(self.shell, self.tether, None)
+            self._move(partial(round_off, shrink=turn >= EVENINGS), guard)
             if stuck.history:
                 self.history = copy.copy(stuck.history)
                 self.history.add_sweep(stuck.shell, self.shell, hidden=True)
-            if self._collapse(rules) or self._collapse(rules, None, PINNED):
+            if collapse(None):
                 return True
         vars(self).update(vars(stuck))
         return False
 
-    def _collapse(self, rules: Rules, guard: Guard | None = None, hold: int = 0) -> bool:
+    def _collapse(self, rules: Rules, guard: Guard | None, hold: int = FREE) -> bool:
         """One pass. With `hold` PINNED, edges collapse onto one of their ends."""
         before, fence = self.shell, rules.fence
+        may_cross = guard is not None and guard.limit is None
         held = before._replace(holds=np.maximum(before.holds, np.uint8(hold)))
         ranking = ranked_moves(held, self._paint, self.schedule.share)
-        while True:
-            shell, log = collapse_edges(held, ranking, rules)
-            if guard is None or not (spoiled := guard.spoiled(shell)).any():
-                break
-            blamed = np.isin(log.steps[:, 1], shell.faces[spoiled])
-            ranking = ranking._replace(
-                moves=ranking.moves[~np.isin(ranking.moves, log.moves[blamed])]
-            )
+        shell, log = collapse_edges(held, ranking, rules)
+        if guard is not None:
+            wanted, (shell, log) = (shell, log), guard.censored(held, ranking, rules, (shell, log))
+            if may_cross and len(wanted[1].steps) > max(OBSTRUCTED * len(log.steps), FEW_COLLAPSES):
+                (shell, log), self.crosses_below = wanted, self.crosses_below or self.size
         if not len(log.steps):
             return False
         if self.history:

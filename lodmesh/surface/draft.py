@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lodmesh.arrays import Array, Floats, Ints, Longs
+from lodmesh.arrays import Array, Floats, Ints, Longs, Mask
 from lodmesh.geometry.halfedges import NONE
-from lodmesh.surface.shell import Shell, ends_of
+from lodmesh.surface.shell import Shell, ends_of, sums_by
 from lodmesh.surface.weld import components, manifold
 
 
@@ -17,11 +17,17 @@ class Draft(NamedTuple):
     def with_faces(self, faces: Array) -> "Draft":
         return draft_of(self.shell.points, faces, self.centres)
 
-    def with_added(self, points: Floats, beside: Array, faces: Array) -> "Draft":
-        """`points` are numbered after the vertices, and each lies `beside` one of those."""
+    def plugged(self, chosen: Mask) -> "Draft":
+        """With a fan around a new vertex in each loop of the `chosen` border edges."""
+        if not chosen.any():
+            return self
         shell, centres = self
+        starts, ends, loops = (column[chosen] for column in rim_of(shell))
+        beside, plugs, sizes = np.unique(loops, return_inverse=True, return_counts=True)
+        hubs = sums_by(plugs, shell.points[starts], len(sizes)) / sizes[:, None]
+        fans = np.column_stack([ends, starts, len(centres) + plugs])
         return draft_of(
-            np.r_[shell.points, points], np.r_[shell.faces, faces], np.r_[centres, centres[beside]]
+            np.r_[shell.points, hubs], np.r_[shell.faces, fans], np.r_[centres, centres[beside]]
         )
 
 
@@ -43,7 +49,19 @@ def pieces_of(twins: Ints, edges: Longs | None = None) -> Ints:
     return components(len(twins) // 3, (inner // 3, twins[inner] // 3))
 
 
-def genus_of(shell: Shell) -> int:
+def on_open_pieces(twins: Ints) -> Mask:
+    pieces = pieces_of(twins)
+    return np.isin(pieces, pieces[np.flatnonzero(twins == NONE) // 3])
+
+
+class Topology(NamedTuple):
+    pieces: int
+    borders: int
+    genus: int
+
+
+def topology_of(shell: Shell) -> Topology:
     starts, _, loops = rim_of(shell)
     euler = len(shell.points) - (len(shell.corners) + len(starts)) // 2 + len(shell.facets)
-    return len(np.unique(pieces_of(shell.twins))) - (len(np.unique(loops)) + euler) // 2
+    pieces, borders = len(np.unique(pieces_of(shell.twins))), len(np.unique(loops))
+    return Topology(pieces, borders, pieces - (borders + euler) // 2)

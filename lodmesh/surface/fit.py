@@ -51,7 +51,7 @@ from lodmesh.surface.tree import in_chunks, nearest_faces
 
 LONGEST_WALK = 24  # faces that a sample may cross in one sweep
 LOST = 70  # times the squared distance that a third of the samples are within
-RELAXATIONS = 3
+RELAXATIONS, DAMPING = 3, 0.005
 # A vertex stays within this many sample spacings of a sample: the samples alone would not see a
 # spike, since it comes no closer to any of them.
 LEASH = 1.5
@@ -121,7 +121,7 @@ def project(shell: Shell, targets: Targets, faces: Mask | None = None) -> None:
     )
 
 
-def move_vertices(shell: Shell, targets: Targets, damping: float, stride: float) -> None:
+def move_vertices(shell: Shell, targets: Targets, stride: float) -> None:
     """One damped Gauss-Newton step, lengthened by `stride`, on projected samples."""
     count = len(shell.points)
     equations = _Equations(
@@ -134,17 +134,16 @@ def move_vertices(shell: Shell, targets: Targets, damping: float, stride: float)
     by_face = grouped(targets.homes, len(shell.facets))
     fans = grouped(shell.corners, count)
     _sum_equations(shell, targets, by_face, equations)
-    _solve(shell, fans, equations, damping)
+    _solve(shell, fans, equations)
     _apply(shell, shell.facets.copy(), fans, _leashed(shell, by_face, equations, stride))
 
 
-def round_off(shell: Shell) -> None:
-    """Move each vertex towards its neighbours, and out along its normal by as much as that lost."""
-    ways, normals = towards_neighbours(shell, np.arange(len(shell.corners))), vertex_normals(shell)
-    shifts = (
-        ways
-        - normals * np.einsum("ij,ij->i", ways, normals)[:, None] * (shell.holds == FREE)[:, None]
-    )
+def round_off(shell: Shell, shrink: bool) -> None:
+    """Move each vertex towards its neighbours: along the surface only, unless it may `shrink`."""
+    shifts = towards_neighbours(shell, np.arange(len(shell.corners)))
+    if not shrink:
+        normals = vertex_normals(shell) * (shell.holds == FREE)[:, None]
+        shifts -= normals * np.einsum("ij,ij->i", shifts, normals)[:, None]
     shifts[shell.holds > BORDER] = 0
     _apply(shell, shell.facets.copy(), grouped(shell.corners, len(shell.points)), shifts)
 
@@ -233,7 +232,7 @@ def _note_if_nearest(nearest: Floats, vertex: int, position: Vector, sample: Vec
 
 
 @kernel
-def _solve(shell: Shell, fans: Groups, sums: _Equations, damping: float) -> None:
+def _solve(shell: Shell, fans: Groups, sums: _Equations) -> None:
     for _ in range(RELAXATIONS):
         for vertex in range(len(shell.points)):
             stiffness, pull, outward = (ZERO, ZERO), row(sums.pulls, vertex), ZERO
@@ -249,7 +248,7 @@ def _solve(shell: Shell, fans: Groups, sums: _Equations, damping: float) -> None
                 pull = along(pull, normal, -dot(normal, others))
                 outward = along(outward, normal, shell.facets[edge // 3, AREA])
             # A sample weighs about 1: a vertex with few of them is held back.
-            drag = damping * (trace(stiffness) + 8) + max(sums.drags[vertex], 0.0)
+            drag = DAMPING * (trace(stiffness) + 8) + max(sums.drags[vertex], 0.0)
             stiffness = plus_identity(stiffness, drag)
             if shell.holds[vertex] == FREE:
                 put(sums.shifts, vertex, times(inverse(stiffness), pull))

@@ -27,16 +27,14 @@ from lodmesh.surface.shell import (
 )
 
 FEWEST_SAMPLES = 4
+FORGIVEN = 0.5  # the share of a pair's mean residual that moving the vertices will take out
 
 
-def flip_edges(shell: Shell, targets: Targets, forgiven: float, barred: Mask) -> Mask:
-    """One pass over projected samples, in which a face flips at most once; marks those that do.
-
-    `forgiven` is the share of a pair's mean residual that moving the vertices will take out.
-    """
+def flip_edges(shell: Shell, targets: Targets, barred: Mask) -> Mask:
+    """One pass over projected samples, in which a face flips at most once; marks those that do."""
     by_face = grouped(targets.homes, len(shell.facets))
     scratch = barred.copy(), np.empty(len(shell.corners), np.int32)
-    _flip_edges(shell, targets, by_face, scratch, np.empty((2, 5)), forgiven)
+    _flip_edges(shell, targets, by_face, scratch, np.empty((2, 5)))
     return scratch[0] & ~barred
 
 
@@ -46,7 +44,6 @@ def _error(
     samples: tuple[Ints, Ints],
     hinge: tuple[Vector, Vector],
     normals: tuple[Vector, Vector],
-    forgiven: float,
 ) -> float:
     """Of the samples against two planes, to the left and right of the hinge."""
     leftward = cross(add(normals[0], normals[1]), sub(hinge[1], hinge[0]))
@@ -59,7 +56,7 @@ def _error(
             total += weight
             first += weight * height
             second += weight * height * height
-    return second - forgiven * first * first / (total + TINY)
+    return second - FORGIVEN * first * first / (total + TINY)
 
 
 @inline
@@ -106,7 +103,6 @@ def _flip_edges(
     by_face: Groups,
     scratch: tuple[Mask, Ints],
     trial: Floats,
-    forgiven: float,
 ) -> None:
     flipped, fan = scratch
     for edge in range(len(shell.corners)):
@@ -133,10 +129,8 @@ def _flip_edges(
         )
         if len(samples[0]) + len(samples[1]) < FEWEST_SAMPLES:
             continue
-        error = _error(targets, samples, (a, b), old, forgiven)
-        if _error(targets, samples, (d, c), new, forgiven) < error and _can_flip(
-            shell, edge, trial, fan
-        ):
+        error = _error(targets, samples, (a, b), old)
+        if _error(targets, samples, (d, c), new) < error and _can_flip(shell, edge, trial, fan):
             _flip(shell, edge)
             describe(shell.facets, face, a, d, c)
             describe(shell.facets, other, b, c, d)

@@ -7,13 +7,12 @@ Separate objects have samples on both of the sides that face each other, or lie 
 import numpy as np
 
 from lodmesh.arrays import Floats, Ints, Longs, Mask
-from lodmesh.geometry.halfedges import NONE
-from lodmesh.surface.draft import pieces_of, rim_of
+from lodmesh.surface.draft import on_open_pieces, pieces_of, rim_of
 from lodmesh.surface.tree import nearest_faces
 from lodmesh.surface.voronoi import Cells
 from lodmesh.surface.weld import manifold
 
-FURTHEST = 0.75  # from the piece to the gap, in reaches
+FURTHEST = 1.25  # from the piece to the gap, in reaches: under three spacings
 MOST_GRAFTS = 64
 
 
@@ -21,8 +20,7 @@ def grafted(cells: Cells, faces: Ints, twins: Ints, grown: int) -> Ints:
     """The faces, with tubes in place of some patches. Those from `grown` on are the patches."""
     pieces, edges = pieces_of(twins), np.arange(3 * grown, len(twins))
     names, sizes = np.unique(pieces, return_counts=True)
-    closed = ~np.isin(names, pieces[np.flatnonzero(twins == NONE) // 3])
-    guests = np.flatnonzero(closed & (sizes < sizes.max()))
+    guests = np.flatnonzero(~on_open_pieces(twins)[names] & (sizes < sizes.max()))
     patches = pieces_of(twins, edges[twins[edges] >= 3 * grown])
     kept, tubes = np.ones(len(faces), bool), [faces[:0]]
     for guest in guests[np.argsort(-sizes[guests], kind="stable")][:MOST_GRAFTS]:

@@ -12,7 +12,8 @@ from lodmesh.goal import Errors, Goal
 from lodmesh.mesh import Mesh
 from lodmesh.options import Growth, Options
 from lodmesh.samples import Samples
-from lodmesh.surface.descent import FEWEST_TARGETS, NO_FITTING, SCHEDULES, Descent, Schedule
+from lodmesh.surface.descent import FEWEST_TARGETS, NO_FITTING, SCHEDULES, WANDER, Descent, Schedule
+from lodmesh.surface.draft import topology_of
 from lodmesh.surface.refine import with_samples
 from lodmesh.surface.shell import LOCKED
 from lodmesh.surface.source import Scan, Source, mesh_source
@@ -22,7 +23,6 @@ from lodmesh.surface.tree import FaceFinder, nearest_faces
 FEWEST_CENTRES, CENTRES_PER_VERTEX = 36_000, 2.5
 MOST_REFINEMENTS = 40
 MOST_FENCES, MARGIN = 6, 0.95
-WANDER = 2  # how far a level may get from the finest mesh under an RMS goal, in maximum errors
 SMALLEST_STEP = 0.98  # of the vertex count, in the search for the level that just meets a goal
 
 
@@ -54,8 +54,14 @@ def grow(samples: Samples, goal: Goal, options: Options) -> Growth:
     def measure(mesh: Mesh) -> Errors:
         return gauge.errors_of(mesh.vertices - origin, mesh.faces)
 
+    record = descent.finish(origin)
+    if descent.crosses_below:
+        source.notes.append(
+            f"Below {descent.crosses_below:,} vertices a thin wall is thinner than the error, "
+            "and its two sides can cross."
+        )
     return Growth(
-        descent.finish(origin),
+        record,
         measure,
         noise=noise,
         notes=tuple(source.notes),
@@ -210,11 +216,28 @@ def _fine_enough(scan: Scan, goal: Goal, noise: float) -> Source:
 
 
 def _clustered(scan: Scan, goal: Goal, options: Options, noise: float) -> Descent:
-    """The mesh of Schreiber's centres: as many as the budget allows or the tolerance needs."""
-    most = int(min(_budget(goal), len(scan.distinct.items)))
+    """The mesh of Schreiber's centres: as many as the budget allows or the tolerance needs.
+
+    There are more if so few do not show the surface, or give a closed one another topology.
+    """
+    fine, samples = scan.spread(FEWEST_CENTRES).welded.shell, len(scan.distinct.items)
+    most = int(min(_budget(goal), samples))
     count = min(most, 500) if goal.has_tolerance else most
     while True:
-        descent = _start(scan.clustered(count), NO_FITTING, options)
-        if count == most or _meets(descent, goal, noise):
-            return descent
-        count = min(most, count * 3 // 2)
+        is_last = count >= max(most, min(len(fine.points), samples))
+        try:
+            descent = _start(scan.clustered(count), NO_FITTING, options)
+        except InputError:
+            if is_last:
+                raise
+        else:
+            topology = topology_of(fine)
+            is_right = topology.borders or topology == topology_of(descent.shell)
+            if is_last or (is_right and (count >= most or _meets(descent, goal, noise))):
+                break
+        count = min(most if count < most else samples, count * 3 // 2 + 1)
+    if count > most:
+        descent.source.notes.append(
+            f"It takes {count:,} centres to show the surface; collapses lead from them to the goal."
+        )
+    return descent

@@ -4,12 +4,17 @@ from functools import cached_property
 
 import numpy as np
 
-from lodmesh.arrays import Floats, Ints, Mask
-from lodmesh.geometry.halfedges import NONE
-from lodmesh.surface.crossings import crossing_faces
+from lodmesh.arrays import Floats, Ints, Longs, Mask
+from lodmesh.surface.collapse import Collapses, Rules, collapse_edges
+from lodmesh.surface.costs import Ranking
+from lodmesh.surface.crossings import FOREVER, Film, crossing_faces, crossing_in, still
 from lodmesh.surface.measure import probes
 from lodmesh.surface.shell import Shell, touching
 from lodmesh.surface.tree import FaceFinder
+
+FEW_COLLAPSES, REFILLS = 32, 2
+
+Pass = tuple[Shell, Collapses]
 
 
 class Tether:
@@ -35,7 +40,36 @@ class Guard:
     """Judges attempts at one step from `before`, whose faces keep their numbers."""
 
     def __init__(self, before: Shell, tether: Tether, limit: float | None) -> None:
-        self._before, self._tether, self._limit = before, tether, limit
+        self._before, self._tether, self.limit = before, tether, limit
+
+    def spoiled(self, after: Shell) -> Mask:
+        """The faces that a flip or a move changed, and left at fault."""
+        before = self._before
+        changed = (after.points[after.faces] != before.points[before.faces]).any(axis=(1, 2))
+        if not changed.any():
+            return np.asarray(changed)
+        crossed = self._crossed(still(after.points, after.faces), np.arange(len(changed)))
+        return np.asarray(changed & crossed | self._too_far(after.points, after.faces, changed))
+
+    def censored(self, held: Shell, ranking: Ranking, rules: Rules, attempt: Pass) -> Pass:
+        """The pass run again until no move is to blame.
+
+        Other moves take the place of the blamed ones, but in a large pass only a few times.
+        """
+        is_large, refills = len(attempt[1].steps) > FEW_COLLAPSES, REFILLS
+        while len(attempt[1].steps) and len(blamed := self._blamed(*attempt)):
+            moves = attempt[1].moves if is_large and refills <= 0 else ranking.moves
+            ranking, refills = ranking._replace(moves=moves[~np.isin(moves, blamed)]), refills - 1
+            attempt = collapse_edges(held, ranking, rules)
+        return attempt
+
+    def _blamed(self, after: Shell, log: Collapses) -> Longs:
+        """The moves of a pass that put a face at fault, even for a while: each leaves a level."""
+        film, origins = _film_of(self._before, after, log)
+        births, deaths = film.lives.T
+        far = self._too_far(film.points, film.faces, (births >= 0) & (deaths == FOREVER))
+        faulty = self._crossed(film, origins) | far
+        return np.asarray(log.moves[births[faulty & (births >= 0)]])
 
     @cached_property
     def _tangled(self) -> Mask:
@@ -43,19 +77,35 @@ class Guard:
         before = self._before
         return touching(before, crossing_faces(before.points, before.faces))
 
-    def spoiled(self, after: Shell) -> Mask:
-        """The faces that the step changed, and left at fault."""
-        alive = after.corners[::3] != NONE
-        changed = alive & (after.facets != self._before.facets).any(axis=1)
-        spoiled = np.zeros(len(alive), bool)
-        if not changed.any():
-            return spoiled
-        spoiled[alive] = crossing_faces(after.points, after.faces[alive])
-        if spoiled.any() and self._tangled.any():
-            spoiled &= ~self._tangled
-            if spoiled.any():  # a face that crosses only tangled ones is forgiven too
-                spoiled[spoiled] = crossing_faces(after.points, after.faces[spoiled])
-        if self._limit is not None:
-            far = self._tether.overshoots(after.points, after.faces[changed]) > self._limit
-            spoiled[changed] |= far
-        return np.asarray(spoiled & changed)
+    def _crossed(self, film: Film, origins: Longs) -> Mask:
+        crossed = crossing_in(film)
+        if crossed.any() and self._tangled.any():
+            crossed &= ~self._tangled[origins]
+            # A face that crosses only tangled ones is forgiven too.
+            rest = film._replace(faces=film.faces[crossed], lives=film.lives[crossed])
+            crossed[crossed] = crossing_in(rest)
+        return crossed
+
+    def _too_far(self, points: Floats, faces: Ints, among: Mask) -> Mask:
+        far = np.zeros(len(faces), bool)
+        if self.limit is not None and among.any():
+            far[among] = self._tether.overshoots(points, faces[among]) > self.limit
+        return far
+
+
+def _film_of(before: Shell, after: Shell, log: Collapses) -> tuple[Film, Longs]:
+    """Every shape that a face has during a pass, and that face. Time counts the collapses."""
+    count, (gone, kept) = len(before.points), log.steps[:, :2].T
+    times, heirs = np.full(count, FOREVER, np.int32), np.arange(count, dtype=np.int32)
+    times[gone] = times[kept] = np.arange(len(gone))
+    heirs[gone] = kept
+    changes = times.take(before.faces)
+    ends = np.full((len(changes), 5), FOREVER, np.int32)
+    ends[:, 0], ends[:, 1:4] = -1, np.sort(changes, axis=1)
+    lasts = ends[:, :-1] < ends[:, 1:]
+    # Two corners that change at once are the ends of the edge that removes the face.
+    origins, phases = np.nonzero(np.logical_and.accumulate(lasts, axis=1))
+    lives = np.column_stack([ends[origins, phases], ends[origins, phases + 1]])
+    faces = before.faces.take(origins, axis=0)
+    faces = np.where(changes.take(origins, axis=0) <= lives[:, :1], count + heirs[faces], faces)
+    return Film(np.r_[before.points, after.points], faces, lives), origins

@@ -5,14 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from lodmesh.arrays import Floats, Ints
-from lodmesh.geometry.vectors import TINY, along, put, row, sub
+from lodmesh.geometry.vectors import along, put, row, sub
 from lodmesh.goal import Errors
 from lodmesh.jit import kernel
 from lodmesh.mesh import Mesh
 from lodmesh.samples import Samples
 from lodmesh.surface.tree import FaceFinder, nearest_points, point_tree
-from lodmesh.surface.voronoi import REACH_RANK
-from lodmesh.surface.weld import distinct
 
 FEWEST_POINTS = 30_000  # at which a mesh's surface is measured; a larger mesh gets one a face
 # The search for a mesh's largest error starts from the points within this share of the largest.
@@ -94,14 +92,12 @@ def residuals(mesh: Mesh, samples: Samples) -> Floats:
     return distances
 
 
-def wander(mesh: Mesh, samples: Samples) -> tuple[Floats, Floats]:
-    """For each face, how far it gets from the nearest sample, and the samples' spacing there."""
-    tree = point_tree(samples.points[distinct(samples.points)[0]])
-    nearest, squares = nearest_points(tree, probes(mesh.vertices, mesh.faces).reshape(-1, 3), 1)
-    squares = squares.reshape(-1, len(PROBES))
-    worst = len(PROBES) * np.arange(len(squares)) + squares.argmax(axis=1)
-    around = nearest_points(tree, tree.items[nearest.take(worst)], REACH_RANK + 1)[1]
-    return np.sqrt(squares.take(worst)), np.sqrt(around[:, -1]) / 2 + TINY
+def wander(mesh: Mesh, samples: Samples) -> float:
+    """How far the mesh gets from the nearest sample, or from the samples' own faces."""
+    spots = mesh_gauge(np.asarray(mesh.vertices, float), mesh.faces)
+    if samples.faces is not None:
+        return spots.errors_of(samples.points, samples.faces).max
+    return float(np.sqrt(nearest_points(point_tree(samples.points), spots.points, 1)[1].max()))
 
 
 def mesh_gauge(vertices: Floats, faces: Ints) -> Gauge:

@@ -5,12 +5,12 @@ import numpy as np
 from lodmesh.arrays import Floats, Longs
 from lodmesh.geometry.halfedges import NONE
 from lodmesh.surface.shell import Shell, unit_rows
-from lodmesh.surface.untangle import FOLDED, folded_edges
+from lodmesh.surface.untangle import FOLDED, faulty_faces
 from lodmesh.surface.weld import Welded, manifold
 
 
 def with_samples(shell: Shell, points: Floats, homes: Longs) -> Welded:
-    """Split an edge of each point's home face at that point, unless that would fold a face.
+    """Split an edge of each point's home face at that point, unless that would spoil a face.
 
     Of two points that get in each other's way, the first wins.
     """
@@ -23,15 +23,14 @@ def with_samples(shell: Shell, points: Floats, homes: Longs) -> Welded:
     won = (owners[homes] == ranks) & (owners[others] == ranks)
     points, edges = points[won], edges[won]
 
-    welded = _split(shell, points, edges)
-    # Two splits side by side can fold the edge between them, though neither does alone.
-    folds = np.flatnonzero(folded_edges(welded.shell))
-    if not len(folds):
-        return welded
-    pairs = welded.shell.faces[np.c_[folds, welded.shell.twins[folds]] // 3]
-    later = welded.sources[pairs].max(axis=(1, 2)) - len(shell.points)
-    kept = ~np.isin(np.arange(len(points)), later)
-    return _split(shell, points[kept], edges[kept])
+    # A split can run into a distant face, or fold the edge that it shares with another split.
+    while True:
+        welded = _split(shell, points, edges)
+        faulty = welded.shell.faces[faulty_faces(welded.shell)]
+        blamed = np.isin(len(shell.points) + np.arange(len(points)), welded.sources[faulty])
+        if not blamed.any():
+            return welded
+        points, edges = points[~blamed], edges[~blamed]
 
 
 def _best_edges(shell: Shell, points: Floats, homes: Longs) -> Longs:

@@ -8,13 +8,13 @@ from lodmesh.errors import InputError
 from lodmesh.geometry.groups import grouped
 from lodmesh.geometry.halfedges import NONE
 from lodmesh.surface.centres import Planes
-from lodmesh.surface.draft import Draft, draft_of, genus_of, pieces_of, rim_of
+from lodmesh.surface.draft import Draft, draft_of, pieces_of, rim_of, topology_of
 from lodmesh.surface.front import Front, grow_front
 from lodmesh.surface.grafts import grafted
 from lodmesh.surface.holes import close_holes
-from lodmesh.surface.lids import plugged, thickened
 from lodmesh.surface.shell import Shell
 from lodmesh.surface.sides import wound_inward
+from lodmesh.surface.thicken import thickened
 from lodmesh.surface.tree import FaceFinder
 from lodmesh.surface.untangle import untangled
 from lodmesh.surface.voronoi import Cells, restricted_cells
@@ -24,7 +24,7 @@ FEWEST_POINTS = 10
 # A piece is clutter if it has fewer faces than this, or too small a share of sure vertices.
 FEWEST_FACES, SURE_SHARE = 24, 0.5
 LONGEST_PLUG = 10  # edges
-HANDLE_RINGS = 5  # a handle that fits within this many edges of a vertex is a false one
+HANDLE_RINGS = 3  # a handle that fits within this many edges of a vertex is a false one
 REGROWTHS = 5
 SAMPLES_PER_ANCHOR = 8
 STRAY_DISTANCE = 1.5  # from the fine mesh, in reaches
@@ -63,8 +63,6 @@ def reconstruct(
     count = len(cells.points)
     degrees = np.bincount(faces[:grown].ravel(), minlength=count)
     sureness = np.bincount(faces[:grown][sure].ravel(), minlength=count) / np.maximum(degrees, 1)
-    doubtful = sureness < 1
-    doubtful[faces[grown:]] = True
 
     faces = grafted(cells, np.where(inward[:, None], faces[:, ::-1], faces), twins, grown)
     draft = _without_clutter(
@@ -72,10 +70,12 @@ def reconstruct(
     )
     loops = rim_of(draft.shell)[2]
     longest = min(LONGEST_PLUG * (4 if fill_holes else 1), len(draft.shell.facets) // 10)
-    draft = untangled(plugged(draft, np.bincount(loops)[loops] <= longest), doubtful)
+    draft = untangled(
+        draft.plugged(np.bincount(loops)[loops] <= longest), cells.reaches, fill_holes
+    )
     draft = _without_clutter(draft, np.ones(count))
     if fill_holes:
-        draft = untangled(thickened(draft, cells.reaches), np.ones(count, bool))
+        draft = _without_clutter(thickened(draft, cells.reaches), np.ones(count))
     return draft.shell, cells.reaches[draft.centres]
 
 
@@ -107,7 +107,7 @@ def _false_handles(front: Front) -> Longs:
             )
             ball, local = np.unique(faces[around], return_inverse=True)
         is_small = len(around) < len(faces) / 4
-        if is_small and genus_of(manifold(front.points[ball], local.reshape(-1, 3)).shell):
+        if is_small and topology_of(manifold(front.points[ball], local.reshape(-1, 3)).shell).genus:
             knots.append(ball)
     return np.concatenate(knots)
 

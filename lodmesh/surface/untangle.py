@@ -4,22 +4,20 @@ Smoothing undoes most. What resists it has its edges collapsed, which keeps the 
 resists that too is cut out and plugged.
 """
 
-import itertools
-
 import numpy as np
 
-from lodmesh.arrays import Mask
+from lodmesh.arrays import Floats, Mask
 from lodmesh.geometry.halfedges import NONE
 from lodmesh.surface.collapse import Rules, collapse_edges, without_collapsed
 from lodmesh.surface.costs import NO_PAINT, ranked_moves
 from lodmesh.surface.crossings import crossing_faces
-from lodmesh.surface.draft import Draft, rim_of
-from lodmesh.surface.lids import plugged
+from lodmesh.surface.draft import Draft, on_open_pieces, rim_of
 from lodmesh.surface.shell import (
     FATNESS,
     FREE,
     LOCKED,
     Shell,
+    copied,
     describe_faces,
     faces_at,
     touching,
@@ -28,46 +26,78 @@ from lodmesh.surface.shell import (
 
 FOLDED = -0.85  # the cosine of a fold's bend
 FLAT = 1e-7  # the height of a face with no normal to speak of, over its length
-# The rounds from which each means is used, and the last that tries to part crossing faces
-COLLAPSE, CUT, LEAVE_OPEN, LAST_PARTING = 4, 40, 60, 16
+# The rounds from which each means is used
+COLLAPSE, CUT, LEAVE_OPEN = 4, 24, 44
+TRIM = 8  # in place of the last two, where the scan is open anyway
+LONGEST_PATCH = 3  # in a cluttered scene, in reaches
 
 
-def folded_edges(shell: Shell) -> Mask:
+def faulty_faces(shell: Shell, among: Mask | slice = slice(None)) -> Mask:
+    """Those that are folded or flat, and those `among` the given ones that cross each other."""
     normals = np.ascontiguousarray(shell.facets[:, :3])
     beyond = normals.take(shell.twins // 3, axis=0).reshape(-1, 3, 3)
-    bends = np.einsum("ij,ikj->ik", normals, beyond).ravel()
-    return np.asarray((bends < FOLDED) & (shell.twins != NONE))
+    folds = (np.einsum("ij,ikj->ik", normals, beyond).ravel() < FOLDED) & (shell.twins != NONE)
+    faults = folds[::3] | folds[1::3] | folds[2::3] | (shell.facets[:, FATNESS] < FLAT)
+    faults[among] |= crossing_faces(shell.points, shell.faces[among])
+    return np.asarray(faults)
 
 
-def untangled(draft: Draft, doubtful: Mask) -> Draft:
-    """Crossings are looked for around the `doubtful` centres, and around what gets moved."""
-    doubtful = doubtful.copy()
-    for turn in itertools.count():
-        shell, folds = draft.shell, folded_edges(draft.shell)
-        bad = folds[::3] | folds[1::3] | folds[2::3] | (shell.facets[:, FATNESS] < FLAT)
-        doubtful[draft.centres[shell.faces[bad]]] = True
-        if turn <= LAST_PARTING:
-            near = touching(shell, faces_at(shell, doubtful[draft.centres]))
-            bad[near] |= crossing_faces(shell.points, shell.faces[near])
-        if not bad.any():
+def untangled(draft: Draft, reaches: Floats, fill_holes: bool) -> Draft:
+    """With no faulty face left."""
+    gently, left = _mended(draft, CUT)
+    if not left.any():
+        return gently
+    # A scan this tangled is a cluttered scene. Its sampled faces should not give way to patches.
+    shell = draft.shell
+    corners = shell.points[shell.faces]
+    lengths = np.linalg.norm(corners - np.roll(corners, 1, axis=1), axis=2).max(axis=1)
+    lengths /= reaches[draft.centres][shell.faces].min(axis=1)
+    patches = lengths > np.where(faulty_faces(shell), 1, np.inf if fill_holes else LONGEST_PATCH)
+    may_open = on_open_pieces(shell.twins) | fill_holes
+    return trimmed(draft.with_faces(shell.faces[~(patches & may_open)]))
+
+
+def trimmed(draft: Draft) -> Draft:
+    """With no faulty face left. An open piece soon loses such faces, a closed one only at last."""
+    while True:
+        draft, faults = _mended(draft, TRIM)
+        cut = faults & on_open_pieces(draft.shell.twins)
+        if faults.any() and not cut.any():
+            draft, cut = _mended(draft, LEAVE_OPEN)
+        if not cut.any():
+            return draft
+        draft = draft.with_faces(draft.shell.faces[~cut])
+
+
+def _mended(draft: Draft, turns: int) -> tuple[Draft, Mask]:
+    """A copy after at most so many turns, and its faulty faces."""
+    draft, suspects = draft._replace(shell=copied(draft.shell)), np.empty(0, np.int32)
+    faults = faulty_faces(draft.shell)
+    for turn in range(turns):
+        if not faults.any():
             break
-        if turn >= LEAVE_OPEN:
-            draft = draft.with_faces(shell.faces[~bad])
-        elif turn >= CUT and not turn % 4:
-            draft = _cut_and_plugged(draft, touching(shell, bad))
+        suspects = np.union1d(suspects, draft.centres[draft.shell.faces[faults]])
+        if turn >= CUT and not turn % 4:
+            draft = _cut_and_plugged(draft, touching(draft.shell, faults))
         elif turn >= COLLAPSE and turn % 2:
-            draft = _collapsed(draft, bad)
+            draft = _collapsed(draft, faults)
         else:
-            _smooth(shell, bad)
-    return draft
+            smooth(draft.shell, faults)
+        shell = draft.shell
+        near = touching(shell, faces_at(shell, np.isin(draft.centres, suspects)))
+        faults = faulty_faces(shell, near)
+        if not faults.any() or turn == turns - 1:  # what moved may have met a distant face
+            faults = faulty_faces(shell)
+    return draft, faults
 
 
-def _smooth(shell: Shell, faces: Mask) -> None:
+def smooth(shell: Shell, faces: Mask) -> None:
+    """Draw the corners of `faces` towards their neighbours, which also parts borders that touch."""
     loose = np.zeros(len(shell.points), bool)
     loose[shell.faces[faces]] = True
-    corners = np.flatnonzero((loose & (shell.holds == FREE))[shell.corners])
+    corners, shares = np.flatnonzero(loose[shell.corners]), np.where(shell.holds == FREE, 1, 0.1)
     for _ in range(2):
-        shell.points[:] += towards_neighbours(shell, corners)
+        shell.points[:] += shares[:, None] * towards_neighbours(shell, corners)
     describe_faces(shell)
 
 
@@ -85,4 +115,4 @@ def _cut_and_plugged(draft: Draft, faces: Mask) -> Draft:
     was_open = draft.centres[rim_of(draft.shell)[0]]
     draft = draft.with_faces(draft.shell.faces[~faces])
     starts, _, loops = rim_of(draft.shell)
-    return plugged(draft, ~np.isin(loops, loops[np.isin(draft.centres[starts], was_open)]))
+    return draft.plugged(~np.isin(loops, loops[np.isin(draft.centres[starts], was_open)]))

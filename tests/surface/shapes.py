@@ -53,6 +53,23 @@ def topology(mesh, fold=-0.9):
     return Topology(pieces, borders, (2 * pieces - borders - euler) // 2)
 
 
+def crossings(mesh):
+    """How many edges pass through a face that they share no vertex with."""
+    edges = np.unique(np.sort(mesh.faces[:, [0, 1, 1, 2, 2, 0]].reshape(-1, 2)), axis=0)
+    ends, corners = mesh.vertices[edges], mesh.vertices[mesh.faces]
+    near = np.ones((len(edges), len(corners)), bool)
+    for axis in range(3):
+        near &= ends[..., axis].min(axis=1)[:, None] <= corners[..., axis].max(axis=1)
+        near &= ends[..., axis].max(axis=1)[:, None] >= corners[..., axis].min(axis=1)
+    edge, face = np.nonzero(near)
+    apart = (edges[edge, :, None] != mesh.faces[face, None]).all(axis=(1, 2))
+    (p, q), (a, b, c) = ends[edge[apart]].swapaxes(0, 1), corners[face[apart]].swapaxes(0, 1)
+    systems = np.stack([b - a, c - a, p - q], axis=2)
+    oblique = abs(np.linalg.det(systems)) > 1e-9 * np.linalg.norm(systems, axis=1).prod(axis=1)
+    u, v, t = np.linalg.solve(systems[oblique], (p - a)[oblique, :, None])[..., 0].T
+    return np.count_nonzero(np.min([u, v, 1 - u - v, t, 1 - t], axis=0) > 1e-9)
+
+
 def volume(mesh):
     return np.linalg.det((mesh.vertices - mesh.vertices.mean(axis=0))[mesh.faces]).sum() / 6
 
@@ -100,6 +117,14 @@ def torus(count, contrast=1.0, seed=0):
     radius = 1 + 0.35 * np.cos(v)
     kept = chance < radius / 1.35 * contrast ** ((np.cos(u) - 1) / 2)
     return np.c_[radius * np.cos(u), radius * np.sin(u), 0.35 * np.sin(v)][kept][:count]
+
+
+def bowl(count, inner=0.9):
+    """The lower halves of two spheres, and the rim between them."""
+    both = np.r_[sphere(count), inner * sphere(count, 1)]
+    angles, radii = np.random.default_rng(2).random((2, int(count * (1 - inner) / 2)))
+    rim = (inner + (1 - inner) * radii) * np.exp(2j * np.pi * angles)
+    return np.r_[both[both[:, 2] < 0], np.c_[rim.real, rim.imag, 0 * radii]]
 
 
 def box(count, extents=(1, 1, 1), seed=0):

@@ -162,6 +162,17 @@ def test_a_non_manifold_fin_opens_no_crack():
     assert lod.levels[0].max_error < 1e-3
 
 
+@pytest.mark.parametrize("wall", [0.05, 1e-4])
+def test_a_thin_wall_is_kept_from_crossing_or_the_result_says_so(wall):
+    vertices, faces = ball(4)
+    inside = faces[:, ::-1] + len(vertices)
+    lod = build(np.r_[vertices, (1 - wall) * vertices], np.r_[faces, inside], vertices=200)
+    assert lod.goal_met
+    assert lod.levels[0].max_error < 0.05
+    assert bool(shapes.crossings(lod.levels[0])) == (wall < 0.01)
+    assert wall > 0.01 or any("can cross" in note for note in lod.notes)
+
+
 def test_a_double_sided_mesh_is_simplified():
     vertices, faces = shapes.sheet(20)
     lod = build(vertices, np.r_[faces, faces[:, ::-1]], triangles=400)
@@ -192,7 +203,7 @@ def test_errors_cover_the_faces_and_not_only_the_vertices():
     dense = trimesh.sample.sample_surface(trimesh.Trimesh(vertices, faces), 3000, seed=0)[0]
     away = shapes.distances(dense, lod.levels[0])
     assert lod.levels[0].rms_error == pytest.approx(np.sqrt(np.mean(away**2)), rel=0.04)
-    assert lod.levels[0].max_error >= 0.98 * away.max()
+    assert lod.levels[0].max_error >= away.max()
 
 
 def test_a_maximum_error_holds_over_the_surface():
@@ -201,7 +212,7 @@ def test_a_maximum_error_holds_over_the_surface():
     dense = trimesh.sample.sample_surface(torus, 1500, seed=0)[0]
     assert topology(mesh) == RING
     assert len(mesh.faces) < len(torus.faces) / 4
-    assert shapes.distances(np.r_[dense, torus.vertices[::5]], mesh).max() <= 0.01 * 1.05
+    assert shapes.distances(np.r_[dense, torus.vertices[::5]], mesh).max() <= 0.01
 
 
 @pytest.mark.parametrize(

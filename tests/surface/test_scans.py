@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy.spatial import cKDTree
 from scipy.spatial.transform import Rotation
 from surface import shapes
-from surface.shapes import BALL, DISC, RING, Topology, some_levels, topology, volume
+from surface.shapes import BALL, DISC, RING, Topology, crossings, some_levels, topology, volume
 
 import lodmesh
 from lodmesh import InputError, Samples
@@ -74,6 +74,24 @@ def test_topology_holds_at_every_level(name):
     for mesh in some_levels(lod):
         assert topology(mesh) == expected
         assert expected.borders or volume(mesh) > 0
+        assert not crossings(mesh)
+
+
+@pytest.mark.parametrize(
+    ("points", "expected"),
+    [
+        (shapes.bowl(20_000), BALL),
+        (np.r_[shapes.sphere(9000), 0.85 * shapes.sphere(9000, 1)], Topology(2, 0, 0)),
+    ],
+    ids=["bowl", "nested spheres"],
+)
+def test_no_level_of_a_thin_curved_wall_crosses_itself(points, expected):
+    lod = build(points, vertices=150)
+    assert lod.min_vertices <= 16
+    for count in range(lod.min_vertices, 151):
+        mesh = lod.at(vertices=count)
+        assert (topology(mesh), crossings(mesh)) == (expected, 0)
+        assert volume(mesh) > 0
 
 
 def test_every_single_vertex_count_is_a_valid_torus():
@@ -133,6 +151,23 @@ def test_small_gaps_close_and_large_ones_on_request():
     filled = build(holed, vertices=300, fill_holes=True).levels[0]
     assert topology(filled) == BALL
     assert volume(filled) == pytest.approx(np.pi * (1.6 - 2 * 0.8**3 / 3), rel=0.05)
+
+
+def test_filling_makes_a_flat_scene_a_solid():
+    lod = build(box_on_floor(), vertices=200, fill_holes=True)
+    assert lod.levels[0].max_error < 0.02
+    for mesh in some_levels(lod):
+        assert (topology(mesh), crossings(mesh)) == (BALL, 0)
+        assert volume(mesh) > 0
+
+
+def test_a_horn_cut_off_by_a_gap_is_joined_to_its_body():
+    body, (angles, heights) = shapes.sphere(3000), np.random.default_rng(0).random((2, 150))
+    horn = 0.2 * heights**0.5 * np.exp(2j * np.pi * angles)
+    horn = np.c_[horn.real, horn.imag, 1.8 - 0.72 * heights**0.5]
+    lod = build(np.r_[body[body[:, 2] < 0.98], horn], vertices=400)
+    assert topology(lod.levels[0]) == BALL
+    assert not lod.left_out
 
 
 def test_strays_are_counted_and_repeats_are_harmless():
@@ -219,13 +254,20 @@ def test_a_budget_stops_before_a_tolerance():
     assert (len(lod.levels[0].vertices), lod.goal_met) == (50, False)
 
 
-def test_the_mesh_does_not_wander_from_the_samples():
-    points = shapes.torus(20_000)
-    for mesh in build(points, vertices=1000).levels[:3]:
-        away = cKDTree(points).query(np.r_[mesh.vertices, mesh.vertices[mesh.faces].mean(axis=1)])[
-            0
-        ]
-        assert away.max() < 1.5 * mesh.max_error + 0.05
+@pytest.mark.parametrize(
+    ("goal", "bound"),
+    [({"vertices": 1000}, 2), ({"rms_error": 0.01}, 2), ({"max_error": 0.03}, 1)],
+    ids=str,
+)
+def test_the_mesh_does_not_wander_from_the_samples(goal, bound):
+    points = np.r_[shapes.torus(20_000), shapes.box(4000, (0.2, 0.2, 2))]
+    lod, tree = build(points, **goal), cKDTree(points)
+    widest_gap = 0.06
+    for mesh in lod.levels[: 1 if "max_error" in goal else None]:
+        dense = trimesh.sample.sample_surface(mesh.to_trimesh(), 20_000, seed=0)[0]
+        away = tree.query(np.r_[mesh.vertices, dense])[0].max()
+        assert away < np.hypot(bound * mesh.max_error + 0.02, widest_gap)
+        assert lodmesh.surface.wander(mesh, lod.samples) == pytest.approx(away, rel=0.3)
 
 
 def test_fitting_beats_any_inscribed_mesh_on_a_sphere():
@@ -252,6 +294,18 @@ def test_schreiber_meshes_the_plain_cluster_centres():
     assert cKDTree(centres).query(lod.levels[0].vertices)[0].max() < 1e-12
     assert {topology(mesh) for mesh in some_levels(lod)} == {RING}
     assert build(points, rms_error=0.006, method="schreiber").levels[0].rms_error <= 0.006
+
+
+def test_schreiber_takes_more_centres_if_too_few_show_the_surface():
+    lod = build(plate(5000), vertices=40, method="schreiber")
+    assert (len(lod.levels[0].vertices), topology(lod.levels[0])) == (40, BALL)
+    assert any("centres to show the surface" in note for note in lod.notes)
+
+
+def test_a_default_chain_stops_above_the_shapeless_levels():
+    points = shapes.torus(3000)
+    assert build(points, vertices=200).chain == (200, 50)
+    assert len(build(points, vertices=200, levels=3).chain) == 3
 
 
 def test_the_thread_count_changes_nothing(monkeypatch):
@@ -282,7 +336,7 @@ def test_points_that_sample_no_surface_are_refused(points, cause):
     [
         ("bunny.pts", DISC),
         ("kitten.xyz", RING),
-        ("oni.xyz", None),
+        ("oni.xyz", BALL),
         ("milk_cartoon_rgbd.pcd", None),
         ("room_scan1.pcd", None),
     ],
@@ -292,4 +346,26 @@ def test_real_scans(data, name, expected):
     found = {topology(mesh) for mesh in some_levels(lod, 8)}
     assert len(found) == 1
     assert expected is None or found == {expected}
-    assert lod.left_out.get("stray", 0) < 0.03 * lod.sample_count
+    assert lod.left_out.get("stray", 0) < 0.01 * lod.sample_count
+    assert not any(map(crossings, lod.levels))
+
+
+def test_a_sparse_scan_without_normals_keeps_its_horns(data):
+    lod = build(lodmesh.read(data / "scans" / "oni.xyz").points)
+    assert topology(lod.levels[0]) == BALL
+    assert not lod.left_out
+
+
+def test_a_room_faces_its_scanner(data):
+    mesh = lodmesh.build(data / "scans" / "room_scan1.pcd", effort="fast").levels[0]
+    a, b, c = mesh.vertices[mesh.faces.T]
+    near = np.linalg.norm(a, axis=1) < 4
+    areas = np.cross(b - a, c - a)[near]
+    towards = (areas * a[near]).sum(axis=1) < 0
+    assert np.average(towards, weights=np.linalg.norm(areas, axis=1)) > 0.9
+
+
+def test_filling_closes_every_hole_of_a_room(data):
+    room = lodmesh.read(data / "scans" / "room_scan1.pcd").points
+    lod = build(room[::4], effort="fast", fill_holes=True)
+    assert {topology(mesh).borders for mesh in lod.levels} == {0}
