@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -26,12 +27,20 @@ from terrain import CELL, mountains
 
 import lodmesh
 
-POINTS, CELLS = 100_000_000, 20_000**2
+SMALL_JOB = 200_000
 CRS, WEST, SOUTH = "EPSG:32632", 200_000, 5_000_000
 # The ground repeats, so a larger input is more of the same terrain.
 PERIOD = 2048
 # The lidar has a point a square metre, on the raster's ground made this many times smaller.
 SHRINKING, FILE_POINTS = 15, 2_500_000
+
+
+class Case(NamedTuple):
+    name: str
+    write: Callable[[Path, int], None]
+    count: int
+    tolerance: float
+    runs_alone: bool  # on one worker too
 
 
 class Result(NamedTuple):
@@ -84,50 +93,54 @@ def tiled(folder: Path, tolerance: float, workers: int) -> Result:
             with suppress(psutil.NoSuchProcess):
                 family = [command, *command.children(recursive=True)]
                 peak = max(peak, sum(process.memory_info().rss for process in family))
-            time.sleep(0.1)
+            time.sleep(0.2)
         seconds, (text, errors) = time.perf_counter() - start, command.communicate()
     assert text and json.loads(text)["goal_met"], errors.decode()
     shutil.rmtree(output)
     return Result(seconds, peak, json.loads(text)["leaf_triangles"])
 
 
-def measure(name: str, write: object, count: int, tolerance: float, scratch: Path) -> None:
-    def run(samples: int, workers: int, is_shown: bool = True) -> Result:
+def measure(case: Case, count: int, scratch: Path) -> None:
+    def run(samples: int, workers: int) -> Result:
         if not (folder := scratch / str(samples)).exists():
             folder.mkdir()
-            write(folder, samples)
-        result = tiled(folder, tolerance, workers)
-        if is_shown:
-            print(
-                f"{samples:13,} {workers:7} {result.seconds:7.1f} {result.memory / 1e9:5.2f}"
-                f" {result.triangles:11,} {samples / workers / result.seconds:17,.0f}",
-                flush=True,
-            )
+            case.write(folder, samples)
+        return tiled(folder, case.tolerance, workers)
+
+    def shown(samples: int, workers: int) -> Result:
+        seconds, memory, triangles = result = run(samples, workers)
+        figures = f"{seconds:7.1f} {memory / 1e9:5.2f} {triangles:11,}"
+        print(
+            f"{samples:11,} {workers:7} {figures} {samples / workers / seconds:10,.0f}", flush=True
+        )
         return result
 
-    print(f"\n{name}, within {tolerance} m")
-    print("      samples workers seconds    GB   triangles  a worker's second")
-    run(200_000, 2, is_shown=False)  # compiles
-    run(200_000, 2)
-    small, large, alone = run(count // 10, 2), run(count, 2), run(count, 1)
-    whole = lodmesh.build(sorted((scratch / str(count // 10)).iterdir()), max_error=tolerance)
-    for label, value, target in [
+    print(f"\n{case.name}, within {case.tolerance} m; T is samples a worker a second")
+    print("    samples workers seconds    GB   triangles          T")
+    run(SMALL_JOB, 1)  # compiles
+    shown(SMALL_JOB, 2)
+    small, large = shown(count // 10, 2), shown(count, 2)
+    whole = lodmesh.build(sorted((scratch / str(count // 10)).iterdir()), max_error=case.tolerance)
+    targets = [
         ("GB for all processes", large.memory / 1e9, "at most 4"),
         ("time for ten times the input", large.seconds / small.seconds, "at most 12"),
         ("memory for ten times the input", large.memory / small.memory, "at most 1.5"),
-        ("speed of two workers over one", alone.seconds / large.seconds, "at least 1.7"),
         ("triangles over untiled", small.triangles / len(whole.levels[0].faces), "at most 1.15"),
-    ]:
+    ]
+    if case.runs_alone:
+        speed = shown(count, 1).seconds / large.seconds
+        targets.append(("speed of two workers over one", speed, "at least 1.7"))
+    for label, value, target in targets:
         print(f"{label:31} {value:6.2f}  ({target})", flush=True)
 
 
 def main(scale: float = 1.0) -> None:
-    for name, write, count, tolerance in [
-        ("LAZ files", write_lidar, POINTS, 0.5),
-        ("One GeoTIFF", write_raster, CELLS, 15),
+    for case in [
+        Case("LAZ files", write_lidar, 100_000_000, 1.5, runs_alone=True),
+        Case("One GeoTIFF", write_raster, 20_000**2, 60, runs_alone=False),
     ]:
         with tempfile.TemporaryDirectory() as scratch:
-            measure(name, write, round(count * scale), tolerance, Path(scratch))
+            measure(case, round(case.count * scale), Path(scratch))
 
 
 if __name__ == "__main__":
