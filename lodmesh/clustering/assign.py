@@ -153,10 +153,8 @@ def _try_four(work: _Pass, shortlist: Rows, count: int) -> None:
     """Four centres to a sweep, so that each point is loaded and stored a quarter as often."""
     last = len(shortlist) - 1
     a, b = _center(work.centers, shortlist[0]), _center(work.centers, shortlist[min(1, last)])
-    c, d = (
-        _center(work.centers, shortlist[min(2, last)]),
-        _center(work.centers, shortlist[min(3, last)]),
-    )
+    c = _center(work.centers, shortlist[min(2, last)])
+    d = _center(work.centers, shortlist[min(3, last)])
     xs, ys, zs = work.columns[0], work.columns[1], work.columns[2]
     for row in range(count):
         point = xs[row], ys[row], zs[row]

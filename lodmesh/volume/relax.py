@@ -96,16 +96,22 @@ def _sweep(sweep: _Sweep, survey: Survey, vertices: Longs) -> None:
         # The best value for the move that was made
         moved = sub(point(sweep.points, vertex), old)
         value = old[3] + (_OVERSHOOT * system.pull - dot(system.coupling, moved)) / system.curvature
-        # A vertex far from its samples may need a value beyond theirs: it gives up only so much
-        # of that as costs little, and a corner none.
-        margin = _VALUE_MARGIN * (system.highest - system.lowest)
+        # Far from its samples a vertex may need a value beyond theirs. It gives up only as much of
+        # that as costs little, and a corner of the box none.
         cheap = math.sqrt(sweep.barrier * len(star) / system.curvature) * (vertex >= CORNERS)
-        lowest = min(system.lowest - margin, old[3] + cheap)
-        highest = max(system.highest + margin, old[3] - cheap)
-        if not on_walls:
-            lowest, highest = max(lowest, -_OVERALL_MARGIN), min(highest, 1 + _OVERALL_MARGIN)
+        lowest, highest = _value_range(system, old[3], cheap, on_walls)
         sweep.points[vertex, 3] = min(max(value, lowest), highest)
         _update_pulls(survey, star, moved, sweep.points[vertex, 3] - old[3])
+
+
+@inline
+def _value_range(system: _System, old: float, cheap: float, on_walls: int) -> tuple[float, float]:
+    margin = _VALUE_MARGIN * (system.highest - system.lowest)
+    lowest = min(system.lowest - margin, old + cheap)
+    highest = max(system.highest + margin, old - cheap)
+    if on_walls:
+        return lowest, highest
+    return max(lowest, -_OVERALL_MARGIN), min(highest, 1 + _OVERALL_MARGIN)
 
 
 @inline

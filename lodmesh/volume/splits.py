@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from lodmesh.arrays import Floats, Longs
-from lodmesh.geometry.vectors import dot, sub, wide
+from lodmesh.geometry.vectors import squared_distance, wide
 from lodmesh.jit import kernel, routine
 from lodmesh.volume.draw import Draw
 from lodmesh.volume.plans import (
@@ -22,6 +22,7 @@ from lodmesh.volume.shapes import (
     Plane,
     corners,
     evaluate,
+    plus,
     point,
     put,
     soundness,
@@ -69,33 +70,38 @@ def propose_splits(
 def _propose(
     mesh: Tetrahedra, draw: Draw, survey: Survey, limits: Limits, plan: Plan, found: Longs
 ) -> None:
-    """Thin cells only lower a split's worth: a ban would leave a sliver's error there for good."""
-    outright = Limits(limits.height, 0.0)
     for row, cell in enumerate(plan.cells):
         longest = 0.0
         for chosen in EDGES:
             a, b = _ends(mesh.points, simplex_of(mesh.cells, cell, chosen))
-            longest = max(longest, dot(sub(a, b), sub(a, b)))
+            longest = max(longest, squared_distance(a[:3], b[:3]))
         for chosen in EDGES:
             edge = simplex_of(mesh.cells, cell, chosen)
             a, b = _ends(mesh.points, edge)
-            middle = (a[0] + b[0]) / 2, (a[1] + b[1]) / 2, (a[2] + b[2]) / 2, (a[3] + b[3]) / 2
+            x, y, z, value = plus(plus((0.0, 0.0, 0.0, 0.0), a, 0.5), b, 0.5)
             old = found[: ring(mesh.cells, mesh.twins, cell, edge, found)]
-            fitness = min(_split_soundness(mesh, old, edge, middle, limits), 1.0)
-            if len(old) == 0 or (
-                fitness < 1 and _split_soundness(mesh, old, edge, middle, outright) < 1
-            ):
+            discount = _discount(mesh, old, edge, (x, y, z, value), limits)
+            if discount == 0:
                 continue
             pull, curvature, loss = _tent(mesh, draw, survey, old, edge)
-            gain = pull * pull / curvature + _PROMISE * loss * dot(sub(a, b), sub(a, b)) / longest
-            gain *= math.sqrt(fitness)
+            promise = _PROMISE * loss * squared_distance(a[:3], b[:3]) / longest
+            gain = (pull * pull / curvature + promise) * discount
             if gain > plan.gains[row]:
                 plan.gains[row], plan.simplices[row] = gain, chosen
-                put(
-                    plan.points,
-                    row,
-                    (middle[0], middle[1], middle[2], middle[3] - pull / curvature),
-                )
+                put(plan.points, row, (x, y, z, value - pull / curvature))
+
+
+@routine
+def _discount(mesh: Tetrahedra, old: Longs, edge: Simplex, p: Plane, limits: Limits) -> float:
+    """From 1 for a sound split to 0 for one that makes a flat cell.
+
+    Thin cells only lower a split's worth: a ban would leave a sliver's error there for good.
+    """
+    fitness = _split_soundness(mesh, old, edge, p, limits) if len(old) else 0.0
+    if fitness >= 1:
+        return 1.0
+    is_flat = _split_soundness(mesh, old, edge, p, Limits(limits.height, 0.0)) < 1
+    return 0.0 if is_flat else math.sqrt(fitness)
 
 
 @routine
@@ -135,10 +141,8 @@ def _tent(
         loss += survey.sums[slot, LOSS]
         for row in survey.members[survey.starts[slot] : survey.starts[slot + 1]]:
             p = point(draw.points, wide(row))
-            residual, tent = (
-                evaluate(field, p) - p[3],
-                2 * min(evaluate(one, p), evaluate(other, p)),
-            )
+            residual = evaluate(field, p) - p[3]
+            tent = 2 * min(evaluate(one, p), evaluate(other, p))
             steep = steepness(residual, survey.sharpness)
             pull += draw.weights[row] * residual * (1 + 4 * steep) * tent
             curvature += draw.weights[row] * (1 + 28 * steep) * tent * tent
