@@ -10,19 +10,21 @@ from lodmesh.jit import inline, kernel, routine
 from lodmesh.surface.tree import STACK_SIZE, Tree, face_tree, in_chunks
 
 LEAVES_PER_CHUNK = 256
-FOREVER = 2**31 - 1
+OLD, FOREVER = -1, 2**31 - 1
 
 
 class Film(NamedTuple):
-    """Faces that come and go. Two can cross only while both are there."""
+    """Faces that come and go. Two are tested if they are there at once, and not both OLD."""
 
     points: Floats
     faces: Ints
     lives: Ints  # when each face comes, and when it goes
 
 
-def still(points: Floats, faces: Ints) -> Film:
-    return Film(points, faces, np.tile(np.array([0, FOREVER], np.int32), (len(faces), 1)))
+def still(points: Floats, faces: Ints, new: Mask | bool = True) -> Film:
+    lives = np.full((len(faces), 2), FOREVER, np.int32)
+    lives[:, 0] = np.where(new, 0, OLD)
+    return Film(points, faces, lives)
 
 
 def crossing_faces(points: Floats, faces: Ints) -> Mask:
@@ -100,7 +102,8 @@ def _mark_crossings(
                 if not _overlap(boxes, item, tree.boxes, node):
                     continue
                 for other in range(max(item + 1, nodes[node, 0]), nodes[node, 1]):
-                    meet = (lives[item, 0] < lives[other, 1]) & (lives[other, 0] < lives[item, 1])
+                    since = max(lives[item, 0], lives[other, 0])
+                    meet = (since != OLD) & (since < min(lives[item, 1], lives[other, 1]))
                     if meet & _overlap(boxes, item, boxes, other) and (
                         _pierces(tree.items, corners, item, other)
                         or _pierces(tree.items, corners, other, item)

@@ -24,9 +24,9 @@ from lodmesh.surface.costs import Paint, ranked_moves
 from lodmesh.surface.crossings import crossing_faces
 from lodmesh.surface.fit import Targets, choose_samples, locate, move_vertices, project, round_off
 from lodmesh.surface.flip import flip_edges
-from lodmesh.surface.guard import FEW_COLLAPSES, Guard, Tether
+from lodmesh.surface.guard import Guard, Tether
 from lodmesh.surface.history import History
-from lodmesh.surface.shell import FREE, LOCKED, PINNED, Shell, copied
+from lodmesh.surface.shell import BORDER, FREE, LOCKED, PINNED, Shell, copied
 from lodmesh.surface.source import Pool, Source
 from lodmesh.surface.tree import nearest_faces
 
@@ -52,12 +52,7 @@ STRIDE = 1.5  # a fitting step is lengthened by this
 POLISH = 8  # a scan's pool, over what a sweep uses
 POLISHED_FACES = 64_000  # past this size, no spare samples are kept
 FEWEST_TARGETS = 1000
-# When every collapse that is left would spoil a face, vertices are evened out along the surface,
-# and then the shape itself is rounded: this many times each.
-EVENINGS, ROUNDINGS = 4, 24
-# A wall far thinner than a level's error cannot be kept from crossing. It shows as a large pass
-# that the guard cuts by this factor, and that pass is let through.
-OBSTRUCTED = 8
+ROUNDINGS = 24  # tried in a row, when every collapse that is left would spoil a face
 WANDER = 2  # how far a level may get from the finest mesh, in maximum errors
 ANY = 2**31
 
@@ -125,7 +120,7 @@ class Descent:
         """
         homes = nearest_faces(self.shell.points, self.shell.faces, points)[0]
         rules = Rules((0, 0), Fence(points, homes, limit * (1 - 1e-9)))
-        while self._collapse(rules, Guard(self.shell, self.tether, limit)):
+        while self._collapse(rules, self._guard_to(limit)):
             pass
 
     def _descend(self, vertices: int, faces: int, sweeps: int) -> bool:
@@ -160,8 +155,12 @@ class Descent:
         work()
         self._guarded, self._limit = False, None
 
+    def _guard_to(self, limit: float | None) -> Guard:
+        clean = self.source.spacings is not None and not self.crosses_below
+        return Guard(self.shell, self.tether, limit, clean)
+
     def _guard(self) -> Guard | None:
-        return Guard(self.shell, self.tether, self._limit) if self._guarded else None
+        return self._guard_to(self._limit) if self._guarded else None
 
     def _sweep(self, count: int, polish: bool) -> None:
         """Flip edges and move vertices towards the samples, `count` times."""
@@ -219,7 +218,7 @@ class Descent:
 
         def collapse(limit: float | None) -> bool:
             checked = self._guarded or self.history is not None
-            guard = Guard(self.shell, self.tether, limit) if checked else None
+            guard = self._guard_to(limit) if checked else None
             return any(self._collapse(Rules(floor), guard, hold) for hold in (FREE, PINNED))
 
         size = self.size
@@ -228,10 +227,11 @@ class Descent:
         self._limit = None  # it holds only while the passes get somewhere
         if self.size < size or collapse(None):
             return True
+        if size <= 4 or (self.shell.holds > BORDER).all():
+            return False
         stuck = self.fork()
-        for turn in range(EVENINGS + ROUNDINGS):
-            guard = Guard(self.shell, self.tether, None)
-            self._move(partial(round_off, shrink=turn >= EVENINGS), guard)
+        for turn in range(ROUNDINGS):
+            self._move(partial(round_off, turn=turn), self._guard_to(None))
             if stuck.history:
                 self.history = copy.copy(stuck.history)
                 self.history.add_sweep(stuck.shell, self.shell, hidden=True)
@@ -243,14 +243,14 @@ class Descent:
     def _collapse(self, rules: Rules, guard: Guard | None, hold: int = FREE) -> bool:
         """One pass. With `hold` PINNED, edges collapse onto one of their ends."""
         before, fence = self.shell, rules.fence
-        may_cross = guard is not None and guard.limit is None
         held = before._replace(holds=np.maximum(before.holds, np.uint8(hold)))
         ranking = ranked_moves(held, self._paint, self.schedule.share)
         shell, log = collapse_edges(held, ranking, rules)
         if guard is not None:
-            wanted, (shell, log) = (shell, log), guard.censored(held, ranking, rules, (shell, log))
-            if may_cross and len(wanted[1].steps) > max(OBSTRUCTED * len(log.steps), FEW_COLLAPSES):
-                (shell, log), self.crosses_below = wanted, self.crosses_below or self.size
+            if censored := guard.censored(held, ranking, rules, (shell, log)):
+                shell, log = censored
+            else:
+                self.crosses_below = self.crosses_below or self.size
         if not len(log.steps):
             return False
         if self.history:

@@ -34,6 +34,7 @@ from lodmesh.geometry.vectors import (
     wide,
 )
 from lodmesh.jit import inline, kernel
+from lodmesh.surface.draft import pieces_of
 from lodmesh.surface.shell import (
     AREA,
     BORDER,
@@ -55,6 +56,7 @@ RELAXATIONS, DAMPING = 3, 0.005
 # A vertex stays within this many sample spacings of a sample: the samples alone would not see a
 # spike, since it comes no closer to any of them.
 LEASH = 1.5
+EVENINGS, SHRINK_ALL = 4, 14  # turns of `round_off`
 
 
 class Targets(NamedTuple):
@@ -138,12 +140,18 @@ def move_vertices(shell: Shell, targets: Targets, stride: float) -> None:
     _apply(shell, shell.facets.copy(), fans, _leashed(shell, by_face, equations, stride))
 
 
-def round_off(shell: Shell, shrink: bool) -> None:
-    """Move each vertex towards its neighbours: along the surface only, unless it may `shrink`."""
+def round_off(shell: Shell, turn: int) -> None:
+    """Move each vertex towards its neighbours, ever more freely as the turns go by.
+
+    At first they move along the surface only. Then the pieces shrink too, the largest one last,
+    since others may be in its way.
+    """
     shifts = towards_neighbours(shell, np.arange(len(shell.corners)))
-    if not shrink:
-        normals = vertex_normals(shell) * (shell.holds == FREE)[:, None]
-        shifts -= normals * np.einsum("ij,ij->i", shifts, normals)[:, None]
+    pieces, sliding = pieces_of(shell.twins), np.full(len(shell.points), turn < EVENINGS)
+    if pieces.any() and turn < SHRINK_ALL:
+        sliding[shell.faces[pieces == np.bincount(pieces, shell.facets[:, AREA]).argmax()]] = True
+    normals = vertex_normals(shell) * (sliding & (shell.holds == FREE))[:, None]
+    shifts -= normals * np.einsum("ij,ij->i", shifts, normals)[:, None]
     shifts[shell.holds > BORDER] = 0
     _apply(shell, shell.facets.copy(), grouped(shell.corners, len(shell.points)), shifts)
 

@@ -7,12 +7,15 @@ import numpy as np
 from lodmesh.arrays import Floats, Ints, Longs, Mask
 from lodmesh.surface.collapse import Collapses, Rules, collapse_edges
 from lodmesh.surface.costs import Ranking
-from lodmesh.surface.crossings import FOREVER, Film, crossing_faces, crossing_in, still
+from lodmesh.surface.crossings import FOREVER, OLD, Film, crossing_faces, crossing_in, still
 from lodmesh.surface.measure import probes
-from lodmesh.surface.shell import Shell, touching
+from lodmesh.surface.shell import Shell, ends_of, touching
 from lodmesh.surface.tree import FaceFinder
 
-FEW_COLLAPSES, REFILLS = 32, 2
+SMALL_MESH = 64  # up to this many vertices, every move gets its turn
+# A wall far thinner than a level's error cannot be kept from crossing. It is given up when it
+# blocks this share of the vertices, and this many.
+BLOCKED_SHARE, THIN_WALL = 0.4, 300
 
 Pass = tuple[Shell, Collapses]
 
@@ -39,8 +42,9 @@ class Tether:
 class Guard:
     """Judges attempts at one step from `before`, whose faces keep their numbers."""
 
-    def __init__(self, before: Shell, tether: Tether, limit: float | None) -> None:
-        self._before, self._tether, self.limit = before, tether, limit
+    def __init__(self, before: Shell, tether: Tether, limit: float | None, clean: bool) -> None:
+        """`limit` is on the tether. `clean` says that `before` is known to have no crossing."""
+        self._before, self._tether, self._limit, self._clean = before, tether, limit, clean
 
     def spoiled(self, after: Shell) -> Mask:
         """The faces that a flip or a move changed, and left at fault."""
@@ -48,28 +52,35 @@ class Guard:
         changed = (after.points[after.faces] != before.points[before.faces]).any(axis=(1, 2))
         if not changed.any():
             return np.asarray(changed)
-        crossed = self._crossed(still(after.points, after.faces), np.arange(len(changed)))
+        crossed = self._crossed(still(after.points, after.faces, changed), np.arange(len(changed)))
         return np.asarray(changed & crossed | self._too_far(after.points, after.faces, changed))
 
-    def censored(self, held: Shell, ranking: Ranking, rules: Rules, attempt: Pass) -> Pass:
-        """The pass run again until no move is to blame.
-
-        Other moves take the place of the blamed ones, but in a large pass only a few times.
-        """
-        is_large, refills = len(attempt[1].steps) > FEW_COLLAPSES, REFILLS
-        while len(attempt[1].steps) and len(blamed := self._blamed(*attempt)):
-            moves = attempt[1].moves if is_large and refills <= 0 else ranking.moves
-            ranking, refills = ranking._replace(moves=moves[~np.isin(moves, blamed)]), refills - 1
+    def censored(self, held: Shell, ranking: Ranking, rules: Rules, attempt: Pass) -> Pass | None:
+        """The pass run again until no move is to blame; None if a thin wall blocks it."""
+        count, blocked = len(held.points), np.zeros(len(held.points), bool)
+        while len(attempt[1].steps) and (blamed := self._blamed(*attempt)).any():
+            log, moves = attempt[1], ranking.moves
+            if count <= SMALL_MESH:
+                moves = moves[~np.isin(moves, log.moves[blamed])]
+            elif blamed.mean() < 0.5:
+                moves = log.moves[~blamed]
+            else:  # the cheapest moves are mostly in the way: look elsewhere
+                blocked[log.steps[blamed, :2]] = True
+                if self._limit is None and blocked.sum() > max(BLOCKED_SHARE * count, THIN_WALL):
+                    return None
+                edges = moves >> 1
+                moves = moves[~(blocked[held.corners[edges]] | blocked[ends_of(held, edges)])]
+            ranking = ranking._replace(moves=moves)
             attempt = collapse_edges(held, ranking, rules)
         return attempt
 
-    def _blamed(self, after: Shell, log: Collapses) -> Longs:
+    def _blamed(self, after: Shell, log: Collapses) -> Mask:
         """The moves of a pass that put a face at fault, even for a while: each leaves a level."""
         film, origins = _film_of(self._before, after, log)
         births, deaths = film.lives.T
-        far = self._too_far(film.points, film.faces, (births >= 0) & (deaths == FOREVER))
+        far = self._too_far(film.points, film.faces, (births != OLD) & (deaths == FOREVER))
         faulty = self._crossed(film, origins) | far
-        return np.asarray(log.moves[births[faulty & (births >= 0)]])
+        return np.bincount(births[faulty & (births != OLD)], minlength=len(log.steps)) > 0
 
     @cached_property
     def _tangled(self) -> Mask:
@@ -79,7 +90,7 @@ class Guard:
 
     def _crossed(self, film: Film, origins: Longs) -> Mask:
         crossed = crossing_in(film)
-        if crossed.any() and self._tangled.any():
+        if crossed.any() and not self._clean and self._tangled.any():
             crossed &= ~self._tangled[origins]
             # A face that crosses only tangled ones is forgiven too.
             rest = film._replace(faces=film.faces[crossed], lives=film.lives[crossed])
@@ -88,8 +99,8 @@ class Guard:
 
     def _too_far(self, points: Floats, faces: Ints, among: Mask) -> Mask:
         far = np.zeros(len(faces), bool)
-        if self.limit is not None and among.any():
-            far[among] = self._tether.overshoots(points, faces[among]) > self.limit
+        if self._limit is not None and among.any():
+            far[among] = self._tether.overshoots(points, faces[among]) > self._limit
         return far
 
 
@@ -101,7 +112,7 @@ def _film_of(before: Shell, after: Shell, log: Collapses) -> tuple[Film, Longs]:
     heirs[gone] = kept
     changes = times.take(before.faces)
     ends = np.full((len(changes), 5), FOREVER, np.int32)
-    ends[:, 0], ends[:, 1:4] = -1, np.sort(changes, axis=1)
+    ends[:, 0], ends[:, 1:4] = OLD, np.sort(changes, axis=1)
     lasts = ends[:, :-1] < ends[:, 1:]
     # Two corners that change at once are the ends of the edge that removes the face.
     origins, phases = np.nonzero(np.logical_and.accumulate(lasts, axis=1))

@@ -18,7 +18,8 @@ from lodmesh.surface.untangle import faulty_faces, smooth, trimmed
 
 THICKNESS = 1.5  # in reaches
 SMOOTHINGS = 8
-THINNINGS = 6  # how often the thickness may be halved where something is in the way
+# Where the copy is faulty it is smoothed so many times, and then its depth is halved.
+UNFOLDINGS, THINNINGS = 12, 8
 TRIM = 4  # the round from which faces with no room behind them are cut out instead of smoothed
 
 
@@ -50,18 +51,25 @@ def _backed(draft: Draft, is_open: Mask, reaches: Floats) -> tuple[Draft, Mask]:
     faces = np.r_[shell.faces, shell.faces[is_open, ::-1] + count, walls]
     points = np.r_[shell.points, shell.points + offsets]
     solid, sources = draft_of(points, faces, np.arange(2 * count, dtype=np.int32))
-    faults = faulty_faces(solid)
-    near = touching(solid, touching(solid, faults))
-    for turn in range(THINNINGS if faults.any() else 0):
-        thinner = np.unique(sources[solid.faces[faults]] % count)
-        depths = np.linalg.norm(offsets[thinner], axis=1, keepdims=True)
-        offsets[thinner] = depths / 2 * backward[thinner]
-        solid.points[:] = np.r_[shell.points, shell.points + offsets][sources]
+    behind, fronts = sources >= count, sources % count
+    faults, near = faulty_faces(solid), np.zeros(len(faces), bool)
+    for turn in range(UNFOLDINGS + THINNINGS):
+        if not faults.any():
+            break
+        near |= touching(solid, touching(solid, faults))
+        loose = behind & (np.bincount(solid.faces[faults].ravel(), minlength=len(behind)) > 0)
+        if turn < UNFOLDINGS:
+            for _ in range(3):
+                solid.points[:] += towards_neighbours(solid, np.flatnonzero(loose[solid.corners]))
+        else:
+            feet = shell.points[fronts[loose]]
+            depths = np.linalg.norm(solid.points[loose] - feet, axis=1, keepdims=True)
+            solid.points[loose] = feet + depths / 2 * backward[fronts[loose]]
         describe_faces(solid)
-        near |= touching(solid, faults)
-        faults = faulty_faces(solid, near if turn < THINNINGS - 1 else slice(None))
+        faults = faulty_faces(solid, near)
+    faults = faulty_faces(solid)
     cramped = np.bincount(sources[solid.faces[faults]].ravel(), minlength=2 * count)[count:] > 0
-    return Draft(solid, draft.centres[sources % count]), cramped
+    return Draft(solid, draft.centres[fronts]), cramped
 
 
 def _clear_normals(shell: Shell) -> Floats:

@@ -167,7 +167,7 @@ def test_a_horn_cut_off_by_a_gap_is_joined_to_its_body():
     horn = np.c_[horn.real, horn.imag, 1.8 - 0.72 * heights**0.5]
     lod = build(np.r_[body[body[:, 2] < 0.98], horn], vertices=400)
     assert topology(lod.levels[0]) == BALL
-    assert not lod.left_out
+    assert lod.levels[0].vertices[:, 2].max() > 1.7
 
 
 def test_strays_are_counted_and_repeats_are_harmless():
