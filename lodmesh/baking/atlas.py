@@ -51,7 +51,7 @@ def _neighbours(faces: Ints) -> Longs:
     edges = np.minimum(starts, ends) << 32 | np.maximum(starts, ends)
     order = edges.argsort(kind="stable")
     shared = np.flatnonzero(np.diff(edges[order]) == 0)
-    return np.array([order[shared], order[shared + 1]]) // 3
+    return np.array([order[shared] // 3, order[shared + 1] // 3])
 
 
 def _graph(pairs: Longs, count: int) -> coo_array:
@@ -70,7 +70,7 @@ def _sides(normals: Floats, pairs: Longs) -> Longs:
     allowed, around = normals @ _DIRECTIONS.T >= _LEAST_COSINE, normals
     for _ in range(_SMOOTHING_STEPS):
         around = around + graph @ around
-    return np.where(allowed, around @ _DIRECTIONS.T, -np.inf).argmax(axis=1)
+    return np.asarray(np.where(allowed, around @ _DIRECTIONS.T, -np.inf).argmax(axis=1))
 
 
 def _axes(areas: Floats, charts: Longs, sides: Longs) -> Floats:

@@ -111,7 +111,7 @@ def _blend(
 
 
 @kernel
-def _encode(normals: Floats, along_u: Floats, along_v: Floats, up: Floats, colors: Bytes) -> None:
+def _encode(normals: Floats, along_u: Floats, along_v: Floats, up: Floats, colors: Array) -> None:
     """Blended axes are not at right angles, so this inverts the shader's sum by Cramer's rule."""
     for index in range(len(normals)):
         t, b, n = unit(row(along_u, index)), unit(row(along_v, index)), unit(row(up, index))

@@ -22,7 +22,7 @@ _AT_ONCE = 1 << 18
 
 class Looks(NamedTuple):
     normals: Floats
-    colors: Bytes
+    colors: Array  # bytes
 
 
 class Scan:

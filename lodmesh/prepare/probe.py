@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lodmesh.arrays import Array, Floats
+from lodmesh.arrays import Array, Floats, Longs
 
 _GOLDEN_SECTION = (5**0.5 - 1) / 2
 
@@ -12,7 +12,8 @@ def probe(rows: Array, count: int) -> Array:
     if len(rows) <= count:
         return rows
     turns = np.arange(count) * _GOLDEN_SECTION
-    return rows.take(((turns - np.floor(turns)) * len(rows)).astype(np.intp), axis=0)
+    picks: Longs = ((turns - np.floor(turns)) * len(rows)).astype(np.int64)
+    return rows.take(picks, axis=0)
 
 
 def quantiles(rows: Array, *shares: float) -> Floats:
