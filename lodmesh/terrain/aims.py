@@ -32,7 +32,7 @@ class Need(NamedTuple):
 class Aim:
     # Vertices for each sample position, from which new vertices start on samples, and from which
     # they are pinned: usually, and if the mesh has to pass through every sample.
-    AT_SAMPLES_FROM, PIN_FROM, EXACT_PIN_FROM = 0.12, 0.9, 0.1
+    AT_SAMPLES_FROM, PIN_FROM, EXACT_PIN_FROM = 0.08, 0.9, 0.1
 
     def __init__(self, grower: Grower, targets: Targets, goal: Goal) -> None:
         self.grower, self.targets, self.goal = grower, targets, goal

@@ -9,6 +9,9 @@ from lodmesh.terrain.planar import Point, roundness, squared_distance, twice_are
 from lodmesh.terrain.scan import BULGE, COST, PULL, STIFFNESS, scan
 from lodmesh.terrain.tin import apex, corner, flip, triangle_from, twin
 
+# A triangle whose height is under this share of its base.
+SLIVER = 0.02
+
 
 @routine
 def try_flip(fitter: Fitter, edge: int, trial: Floats) -> bool:
@@ -19,6 +22,8 @@ def try_flip(fitter: Fitter, edge: int, trial: Floats) -> bool:
     if not min(twice_area(d, c, a), twice_area(c, d, b)) > 0:
         return False
 
+    # A sliver holds too few samples to show how steep it is, so it goes whatever that costs.
+    is_sliver = min(twice_area(a, b, c), twice_area(b, a, d)) < SLIVER * squared_distance(a, b)
     cost = cost_of(fits, edge) + cost_of(fits, back)
     lift, slackening = _change_of_surface(a, b, c, d)
     eased = rules.tension * slackening
@@ -26,10 +31,12 @@ def try_flip(fitter: Fitter, edge: int, trial: Floats) -> bool:
     stiffness = tent_stiffness(fits, edge) + tent_stiffness(fits, back)
     forecast = eased - lift * (2 * bulge + lift * stiffness)
     least_squares = rules.loss.squarings == 0
-    if cost + eased <= rules.least_gain or (least_squares and forecast < -rules.hope * cost):
+    is_hopeless = least_squares and forecast < -rules.hope * cost
+    if (is_hopeless or cost + eased <= rules.least_gain) and not is_sliver:
         return False
-    thinnest = min(roundness(d, c, a), roundness(c, d, b))
-    if thinnest < THINNEST and thinnest <= min(roundness(a, b, c), roundness(b, a, d)):
+    before = min(roundness(a, b, c), roundness(b, a, d))
+    after = min(roundness(d, c, a), roundness(c, d, b))
+    if after < THINNEST and after <= before:
         return False
 
     scan(fitter.strips, rules.loss, (d, c, a), trial[0])
@@ -37,7 +44,7 @@ def try_flip(fitter: Fitter, edge: int, trial: Floats) -> bool:
     gain = cost + eased - trial[0, COST] - trial[1, COST]
     if least_squares and not rules.on_samples:
         gain += rules.optimism * _gain_of_settling(fits, edge, back, trial)
-    if not gain > 0.1 * rules.least_gain:
+    if not (gain > 0.1 * rules.least_gain or (is_sliver and after > 2 * before)):
         return False
 
     flip(tin, edge)

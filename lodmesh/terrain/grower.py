@@ -112,8 +112,9 @@ class Grower:
         triangles = triangles[fits[triangles, PEAK] > least_peak**2 * rules.loss.per_scale_squared]
         costs, choices = fits[triangles, COST], int(self.effort.choices * count) + 4
         triangles = triangles[_highest(costs, choices, -1)]
-        plans = Plans(triangles, np.zeros((len(triangles), 3)), np.zeros(len(triangles)))
-        planner = plan_worst_samples if at_samples or rules.on_samples else plan_midpoints
+        points, gains = np.zeros((len(triangles), 3)), np.zeros(len(triangles))
+        plans = Plans(triangles, points, gains, bool(at_samples or rules.on_samples))
+        planner = plan_worst_samples if plans.at_samples else plan_midpoints
         _in_chunks(lambda chunk: planner(self.fitter, plans, chunk), np.arange(len(triangles)))
         return plans
 

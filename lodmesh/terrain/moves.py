@@ -23,13 +23,7 @@ from lodmesh.terrain.fitter import (
     tautness,
     term,
 )
-from lodmesh.terrain.planar import (
-    Point,
-    Vector,
-    between,
-    roundness,
-    slope,
-)
+from lodmesh.terrain.planar import Point, Vector, between, offset, roundness, slope
 from lodmesh.terrain.scan import COST, PULL, STIFFNESS, scan
 from lodmesh.terrain.tin import (
     FREE,
@@ -78,7 +72,7 @@ def try_move(fitter: Fitter, spokes: Longs, trial: Floats) -> None:
     if promise <= rules.least_gain and not rules.on_samples:
         return
     for attempt in range(4):
-        if _keeps_shape(fitter, spokes, (here[0] + dx, here[1] + dy, 0.0)):
+        if _keeps_shape(fitter, spokes, (here[0] + dx, here[1] + dy, 0.0), 1.0):
             break
         dx, dy = (0.5 * dx, 0.5 * dy) if attempt < 2 else (0.0, 0.0)
     height = clamp(rules, here[2] + lift + model.slope[0] * dx + model.slope[1] * dy)
@@ -169,6 +163,17 @@ def _step(tin: Tin, spokes: Longs, model: Model) -> Vector:
 
 
 @routine
+def may_reach(fitter: Fitter, spokes: Longs, there: Point) -> bool:
+    """Whether the vertex's freedom and triangles let it move to a point close by."""
+    freedom = fitter.tin.freedom[corner(fitter.tin, spokes[0])]
+    if freedom == SLIDING:
+        behind, ahead = _rail(fitter.tin, spokes)
+        if abs(offset(behind, ahead, there)) > fitter.strips.slack:
+            return False
+    return freedom in (FREE, SLIDING) and _keeps_shape(fitter, spokes, there, 0.5)
+
+
+@routine
 def _rail(tin: Tin, spokes: Longs) -> tuple[Point, Point]:
     """The far ends of a sliding vertex's two fixed edges."""
     ahead = behind = apex(tin, spokes[-1])
@@ -179,11 +184,12 @@ def _rail(tin: Tin, spokes: Longs) -> tuple[Point, Point]:
 
 
 @routine
-def _keeps_shape(fitter: Fitter, spokes: Longs, there: Point) -> bool:
+def _keeps_shape(fitter: Fitter, spokes: Longs, there: Point, share: float) -> bool:
+    """Whether thin triangles keep that share of their roundness, if the vertex moves there."""
     for spoke in spokes:
         a, b, c = triangle_from(fitter.tin, spoke)
         after = roundness(there, b, c)
-        if not (after >= THINNEST or after >= roundness(a, b, c)):
+        if not (after >= THINNEST or after >= share * roundness(a, b, c)):
             return False
         if fitter.rules.delaunay and not _stays_delaunay(fitter.tin, spoke, there):
             return False
@@ -218,6 +224,6 @@ def _best_sample(fitter: Fitter, spokes: Longs, model: Model) -> Point:
                 sample = sample_at(fitter.strips, row, column)
                 change = _change(model, here, sample)
                 near = change < least and min(shares(cover, sample)) >= 0
-                if near and _keeps_shape(fitter, spokes, sample):
+                if near and _keeps_shape(fitter, spokes, sample, 1.0):
                     best, least = sample, change
     return best

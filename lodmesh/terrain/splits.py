@@ -11,20 +11,26 @@ from lodmesh.geometry.vectors import row as point_in
 from lodmesh.jit import kernel, routine
 from lodmesh.terrain.cover import columns_of, cover_of, rows_of, sample_at, shares
 from lodmesh.terrain.delaunay import corner_near, insert, legalize_around
-from lodmesh.terrain.fitter import Fitter, clamp, cost_of, refit, tautness, tent_stiffness, term
+from lodmesh.terrain.fitter import (
+    MOST_SPOKES,
+    Fitter,
+    clamp,
+    cost_of,
+    refit,
+    tautness,
+    tent_stiffness,
+    term,
+)
 from lodmesh.terrain.flips import try_flip
 from lodmesh.terrain.journal import Log, is_full, log_star
-from lodmesh.terrain.planar import (
-    Point,
-    between,
-    height_at,
-    roundness,
-)
+from lodmesh.terrain.moves import may_reach
+from lodmesh.terrain.planar import Point, between, height_at, roundness, squared_distance
 from lodmesh.terrain.scan import BULGE, COST, FIT_COLUMNS
 from lodmesh.terrain.tin import (
     PINNED,
     corner,
     first_spoke,
+    gather_spokes,
     next_spoke,
     place,
     position,
@@ -36,6 +42,8 @@ from lodmesh.terrain.tin import (
 LATER_GAIN = 0.3
 # A split that makes a triangle less round than this counts for less.
 THIN = 0.5
+# A new edge would be a needle's if it were this share of the shortest around it.
+NEEDLE = 0.15
 
 
 class Plans(NamedTuple):
@@ -44,6 +52,7 @@ class Plans(NamedTuple):
     triangles: Longs
     points: Floats
     gains: Floats  # 0 where there is nothing to insert
+    at_samples: bool
 
 
 @kernel
@@ -109,7 +118,7 @@ def split(fitter: Fitter, plans: Plans, order: Longs, log: Log, pin: bool) -> in
     """
     tin, slack = fitter.tin, fitter.strips.slack
     changed, done = np.zeros(len(fitter.fits), np.bool_), 0
-    trial = np.empty((2, FIT_COLUMNS))
+    spokes, trial = np.empty(MOST_SPOKES, np.int64), np.empty((2, FIT_COLUMNS))
     for plan in order:
         triangle = plans.triangles[plan]
         if is_full(log, tin):
@@ -117,23 +126,39 @@ def split(fitter: Fitter, plans: Plans, order: Longs, log: Log, pin: bool) -> in
         point = point_in(plans.points, plan)
         if changed[triangle] or not _holds(fitter, triangle, point):
             continue
-        vertex = corner_near(tin, triangle, point, 2 * slack)
+        vertex = _pin_corner(fitter, triangle, point, spokes) if plans.at_samples else NONE
         if vertex == NONE:
-            vertex = insert(tin, triangle, point, slack)
-        elif pin and tin.freedom[vertex] != PINNED:
-            place(tin, vertex, (*position(tin, vertex)[:2], point[2]))
-        else:
-            continue
-        if vertex == NONE:
-            continue
+            if corner_near(tin, triangle, point, 2 * slack) == NONE:
+                vertex = insert(tin, triangle, point, slack)
+            if vertex == NONE:
+                continue
+            if pin:
+                tin.freedom[vertex] = PINNED
         if fitter.rules.delaunay:
             legalize_around(tin, vertex)
-        if pin:
-            tin.freedom[vertex] = PINNED
         _settle(fitter, vertex, changed, trial)
         log_star(log, tin, vertex)
         done += 1
     return done
+
+
+@routine
+def _pin_corner(fitter: Fitter, triangle: int, point: Point, spokes: Longs) -> int:
+    """Pin a corner on the point, if a new vertex there would make a needle with it; or NONE."""
+    tin, slack = fitter.tin, 2 * fitter.strips.slack
+    a, b, c = triangle_from(tin, 3 * triangle)
+    shortest = min(squared_distance(a, b), squared_distance(b, c), squared_distance(c, a)) ** 0.5
+    vertex = corner_near(tin, triangle, point, max(NEEDLE * shortest, slack))
+    if vertex == NONE or tin.freedom[vertex] == PINNED:
+        return NONE
+    here, count = position(tin, vertex), gather_spokes(tin, vertex, spokes)
+    if squared_distance(here, point) <= slack * slack:
+        point = here[0], here[1], point[2]
+    elif not (count and may_reach(fitter, spokes[:count], point)):
+        return NONE
+    place(tin, vertex, point)
+    tin.freedom[vertex] = PINNED
+    return vertex
 
 
 @routine

@@ -172,6 +172,15 @@ def test_a_tolerance_near_the_noise_leaves_most_samples_out():
     assert build(points, max_error=0.1).max_vertices < 0.3 * len(points)
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("goal", [{"max_error": 1.0}, {"rms_error": 0.3}])
+def test_no_face_is_far_steeper_than_the_data(seed, goal):
+    data = np.random.default_rng(seed).normal(size=(60, 60))
+    mesh = build(Samples(grid=Grid(data, np.array([[0, 1.0, 0], [-1.0, 0, 0]]))), **goal).levels[0]
+    normals = mesh.to_trimesh().face_normals
+    assert (np.hypot(*normals[:, :2].T) / normals[:, 2]).max() < 10 * np.ptp(data)
+
+
 @pytest.mark.parametrize("seed", range(12))
 def test_swaps_never_stall_a_tiny_mesh(seed):
     points = np.random.default_rng(seed).random((3000, 3))
