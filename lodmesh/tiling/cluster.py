@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from functools import cache, partial
 from itertools import islice
@@ -26,7 +27,8 @@ Result = TypeVar("Result")
 MOST_IN_FLIGHT = 2000
 # In bytes: what a worker may need, and the least input that repays its start.
 WORKER_MEMORY, WORKER_INPUT = 1 << 30, 1 << 18
-PATIENCE = 5  # seconds
+# In seconds: before a wait is explained, and before a scheduler is given up.
+PATIENCE, CONNECTING = 5, 10
 # The libraries' own threads would only compete with the other workers.
 _ONE_THREAD = ("LODMESH", "OMP_NUM", "OPENBLAS_NUM", "RAYON_NUM")
 
@@ -139,15 +141,20 @@ def _useful_count(paths: list[Path]) -> int:
 @contextmanager
 def connected(address: str, is_ours: bool) -> Iterator[Workers]:
     from distributed import Client
+    from distributed.client import ClosedClientError
+    from distributed.comm import CommClosedError
 
     if not (address := address.strip()):
         raise InputError("the local cluster did not start")
     try:
-        client = Client(address, set_as_default=False, timeout=10)
+        client = Client(address, set_as_default=False, timeout=CONNECTING)
     except (OSError, ValueError) as error:
         raise InputError(f"cannot reach the scheduler at {address}") from error
     with client:
         if not client.nthreads():
             progress.say(f"Waiting for workers to join {address}.")
             client.wait_for_workers(1)
-        yield Workers(client, None if is_ours else code_version())
+        try:
+            yield Workers(client, None if is_ours else code_version())
+        except (CancelledError, ClosedClientError, CommClosedError) as error:
+            raise InputError(f"lost the scheduler at {address}; run again to resume") from error

@@ -8,7 +8,7 @@ import numpy as np
 
 from lodmesh.arrays import Array, Floats, Ints, Longs
 from lodmesh.io.placement import Placement
-from lodmesh.io.write.asset import check_sidecar, linear_colors, material_of
+from lodmesh.io.write.asset import linear_colors, material_of
 from lodmesh.io.write.glb import Document
 from lodmesh.io.write.gpu import Corners
 from lodmesh.mesh import Mesh
@@ -18,6 +18,8 @@ from lodmesh.tiling.quadtree import SIDES, Node, Tree, bounds
 from lodmesh.tiling.seams import on_side
 from lodmesh.tiling.space import Space
 from lodmesh.tiling.store import Facts
+
+y_up = Placement(turned=True).to_file
 
 
 class Content(NamedTuple):
@@ -89,7 +91,6 @@ def _write(job: Job, path: Path, content: Content) -> Facts:
     node = document.add("nodes", {"name": name, "mesh": number, "translation": [east, up, -north]})
     placed = {} if job.space.anchor else {"extras": {"lodmesh": asdict(placement_of(job.space))}}
     document.add("scenes", {"nodes": [node], **placed})
-    check_sidecar(path)
     document.save(path)
     skirts = sum(len(faces) for _, _, faces in pieces[1:])
     return {"bounds": bounds(np.concatenate(boxes)).tolist(), "skirt_triangles": skirts}
@@ -97,10 +98,7 @@ def _write(job: Job, path: Path, content: Content) -> Facts:
 
 def _attributes(positions: Array, sums: Floats) -> dict[str, Array]:
     normals = sums[:, :3] / np.linalg.norm(sums[:, :3], axis=1, keepdims=True)
-    attributes = {
-        name: np.column_stack([x, z, -y])
-        for name, (x, y, z) in (("POSITION", positions.T), ("NORMAL", normals.T))
-    }
+    attributes: dict[str, Array] = {"POSITION": y_up(positions), "NORMAL": y_up(normals)}
     if sums.shape[1] > 3:
         colors = np.round(sums[:, 3:6] / sums[:, 6:]).astype(np.uint8)
         attributes["COLOR_0"] = (linear_colors(colors) * 65535 + 0.5).astype("<u2")

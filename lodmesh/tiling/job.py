@@ -1,6 +1,7 @@
 """What every task knows about the run."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,9 @@ from lodmesh.tiling.quadtree import Layout, Node
 from lodmesh.tiling.request import Request
 from lodmesh.tiling.space import Space
 from lodmesh.tiling.store import Store
+
+TYPICAL_EDGE = 8  # in spacings of the samples
+MOST_SAG = 0.3  # of the tolerance
 
 
 class Lattice(NamedTuple):
@@ -34,13 +38,15 @@ class Job:
     raster: Lattice | None  # None if the samples are points
     spacing: float  # of the samples, were they spread evenly over their bounding box
     occupancy: Lattice  # on which gaps are found
+    sag: float = 0.0  # the part of the tolerance that is set aside for the earth's curvature
 
-    @property
-    def sag(self) -> float:
-        """The part of the tolerance that is set aside for the earth's curvature."""
+    def with_sag(self, counts: dict[Node, int]) -> "Job":
+        """Sag costs triangles in proportion and saves others in inverse: hence the root."""
+        areas = [math.prod(self.layout.size) / 4**node.level / n for node, n in counts.items()]
+        area = math.prod(self.raster.steps) if self.raster else float(np.median(areas))
+        typical = self.space.bend(TYPICAL_EDGE**2 * area) / self.space.metres[2]
         tolerance = self.request.max_error
-        typical = self.space.bend((12 * self.spacing) ** 2) / self.space.metres[2]
-        return float(np.clip(typical, 0.005 * tolerance, 0.3 * tolerance)) if typical else 0.0
+        return replace(self, sag=min(math.sqrt(typical * tolerance), MOST_SAG * tolerance))
 
     @property
     def on_seam(self) -> float:

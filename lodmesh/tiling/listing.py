@@ -13,7 +13,7 @@ from lodmesh.errors import InputError
 from lodmesh.io.write.asset import check_sidecar, write_sidecar
 from lodmesh.io.write.manifest import FIELD_OF_VIEW, VIEWPORT_HEIGHT, switch_distance
 from lodmesh.io.write.staging import check_target, together
-from lodmesh.tiling.content import file_of, placement_of
+from lodmesh.tiling.content import file_of, placement_of, y_up
 from lodmesh.tiling.job import Job
 from lodmesh.tiling.quadtree import ROOT, Node, Tree, bounds
 from lodmesh.tiling.store import Facts, Store
@@ -61,15 +61,15 @@ def clear_scratch(output: Path) -> None:
 
 
 def withdraw(output: Path, tree: Tree) -> None:
-    """Remove the listings before their tiles change, and our files that will not be replaced."""
+    """Remove the listings before their tiles change. No file of the user's may be in the way."""
     for node in tree.nodes:
         check_sidecar(output / file_of(node))
     for name in (TILESET, MANIFEST):
         (output / name).unlink(missing_ok=True)
-    sweep(output, tree)
 
 
-def sweep(output: Path, tree: Tree) -> None:
+def _sweep(output: Path, tree: Tree) -> None:
+    """Remove the tiles of earlier sets, and the drafts of killed workers."""
     wanted = {output / file_of(node) for node in tree.nodes}
     for path in (output / "tiles").glob("*.glb"):
         if path not in wanted and (match := _TILE_OR_DRAFT.fullmatch(path.name)):
@@ -103,7 +103,7 @@ def publish(job: Job, output: Path, tree: Tree, tiles: dict[Node, Facts], summar
         "view": {"pixel_error": PIXEL_ERROR, "height": VIEWPORT_HEIGHT, "fov": FIELD_OF_VIEW},
         "tiles": [_entry(output, node, tree, tiles[node]) for node in sorted(tree.nodes)],
     }
-    sweep(output, tree)
+    _sweep(output, tree)
     text = json.dumps(listing, indent=1)
     with together():
         write_sidecar(output / MANIFEST, text + "\n")
@@ -129,7 +129,7 @@ def _branch(node: Node, tree: Tree, tiles: dict[Node, Facts]) -> tuple[Facts, li
 
 def _entry(output: Path, node: Node, tree: Tree, facts: Facts) -> Facts:
     """In the coordinates of the GLB, where y is up."""
-    turned = np.array([facts["centre"], *facts["bounds"]])[:, [0, 2, 1]] * (1, 1, -1) + 0.0
+    turned = y_up(np.array([facts["centre"], *facts["bounds"]])) + 0.0
     return {
         "file": file_of(node),
         **node._asdict(),

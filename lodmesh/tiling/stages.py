@@ -40,23 +40,24 @@ class Run:
         sources = self.workers.map("Opening", partial(inputs.describe, self.request), paths)
         digests = self.workers.map("Hashing", inputs.digest, inputs.stretches(sources))
         names = [source.path.name for source in sources]  # an SRTM tile's name gives its place
-        key = hashlib.sha256(repr((code_version(), self.request, names, digests)).encode())
-        if manifest := listing.finished(self.output, key.hexdigest()):
+        givens = code_version(), self.request, names, digests
+        key = hashlib.sha256(repr(givens).encode()).hexdigest()
+        if manifest := listing.finished(self.output, key):
             listing.clear_scratch(self.output)
             progress.say("The tiles are up to date.")
             return manifest
-        store = listing.open_store(self.output, key.hexdigest())
+        store = listing.open_store(self.output, key)
         if store.folder.exists():
             progress.say("Resuming an earlier run.")
         job, kept, picks_ground = self._read(store, sources)
         counts = self._gather(job, kept, picks_ground)
-        tree, count = Tree(counts), sum(counts.values())
+        job, tree, count = job.with_sag(counts), Tree(counts), sum(counts.values())
         self.workers.wait(compiled, "Compiling on a worker; later runs skip this.")
         trace = partial(self.workers.one, "Outlining", partial(domain.trace, job, count))
         self.notes += store.recall("outline", lambda: trace(sorted(tree.leaves)))
         tiles = self._mesh(job, tree, counts)
         self._write(job, tree, tiles)
-        summary = {"key": key.hexdigest()} | self._summary(job, count, tree, tiles)
+        summary = {"key": key} | self._summary(job, count, tree, tiles)
         return listing.publish(job, self.output, tree, tiles, summary)
 
     def _read(self, store: Store, sources: list[inputs.Source]) -> tuple[Job, list[Facts], bool]:
@@ -82,6 +83,11 @@ class Run:
         kept, self.left_out, picks_ground = chunks.counted(found, request)
         if picks_ground:
             self.notes.append("Using the ground class, 2 (--classes picks others).")
+            names = {chunk["name"] for chunk in kept}
+            pairs = zip(pieces, read, strict=True)
+            used = {p.source.path for p, each in pairs if any(c["name"] in names for c in each)}
+            if len(used) < len(sources):
+                self.notes.append("Some inputs have no ground class; --classes all uses them.")
         if not kept:
             present = sorted({code for chunk in found for code in chunk["classes"] or ()})
             raise InputError("no samples count" + f"; the classes are {present}" * bool(present))
@@ -106,24 +112,18 @@ class Run:
     def _gather(self, job: Job, kept: list[Facts], picks_ground: bool) -> dict[Node, int]:
         """The number of samples in each leaf that has any."""
         limit = census.leaf_limit(self.request, sum(chunk["count"] for chunk in kept))
-        nodes = job.store.recall(
-            "leaves", lambda: census.find_leaves(job, self.workers, kept, limit)
+        found = job.store.recall(
+            "leaves", partial(census.find_leaves, job, self.workers, kept, limit)
         )
-        boxes, colored = np.array([c["box"] for c in kept]), any(c["colored"] for c in kept)
+        nodes, boxes = list(map(Node._make, found)), np.array([chunk["box"] for chunk in kept])
+        colored = any(chunk["colored"] for chunk in kept)
 
         def leaf(node: Node, margin: float = 0.0) -> leaves.Leaf:
             near = overlap(boxes, job.reach(node, margin))
             return leaves.Leaf(node, [kept[index] for index in near], colored)
 
-        nodes, top_cell = list(map(Node._make, nodes)), 0.0
-        if not (job.raster or picks_ground):
-            polled = [
-                leaf(node) for node in random.Random(0).sample(nodes, min(len(nodes), POLLED))
-            ]
-            top_cell = job.store.recall("top", partial(self._top_cell_size, job, polled))
-        if top_cell:
-            unit = f" {job.space.frame.units or ''}".rstrip()
-            self.notes.append(f"Top surface: the highest return in cells of {top_cell:g}{unit}.")
+        polled = random.Random(0).sample(nodes, min(len(nodes), POLLED))
+        top_cell = 0.0 if job.raster or picks_ground else self._top_cell(job, [*map(leaf, polled)])
         tasks = [leaf(node, top_cell) for node in nodes]
         gathered = self.workers.map("Sorting", partial(leaves.gather, job, top_cell), tasks)
         job.store.drop("chunks")
@@ -134,10 +134,14 @@ class Run:
             raise InputError("no samples count: all are marked as nodata")
         return counts
 
-    def _top_cell_size(self, job: Job, polled: list[leaves.Leaf]) -> float:
+    def _top_cell(self, job: Job, polled: list[leaves.Leaf]) -> float:
         """One forest among fields is enough to need a top surface."""
-        sizes = self.workers.map("Planning", partial(leaves.top_cell_size, job), polled)
-        return median_low([size for size in sizes if size] or [0.0])
+        poll = partial(self.workers.map, "Planning", partial(leaves.top_cell_size, job), polled)
+        size = float(median_low([size for size in job.store.recall("top", poll) if size] or [0]))
+        if size:
+            unit = f" {job.space.frame.units}" if job.space.frame.units else ""
+            self.notes.append(f"Top surface: the highest return in each cell of {size:g}{unit}.")
+        return size
 
     def _mesh(self, job: Job, tree: Tree, counts: dict[Node, int]) -> dict[Node, Facts]:
         # The largest first, so that no worker is left alone with one at the end.
@@ -174,6 +178,8 @@ class Run:
             for name in ("squares", "triangles", "skirt_triangles")
         }
         error = max(tile["error"] for tile in finest) / job.space.metres[2]
+        if wild := self.left_out["outlier"]:
+            self.notes.append(f"Left out {wild:,} outlier(s) (--keep-outliers keeps them).")
         if error > self.request.max_error:
             self.notes.append("The tolerance is not met where heights at one position differ.")
         return {

@@ -9,10 +9,9 @@ from tiling.oracle import TileSet
 import lodmesh
 
 
-@pytest.fixture(scope="package")
-def cluster():
+def own_cluster():
     """Its worker is a thread of this process, so it starts at once and tests can watch it."""
-    with LocalCluster(
+    return LocalCluster(
         n_workers=1,
         threads_per_worker=1,
         processes=False,
@@ -22,7 +21,12 @@ def cluster():
         scheduler_kwargs={"dashboard": False},
         memory_limit=0,
         silence_logs=logging.CRITICAL,
-    ) as running:
+    )
+
+
+@pytest.fixture(scope="package")
+def cluster():
+    with own_cluster() as running:
         yield running
 
 

@@ -42,13 +42,14 @@ def test_colours_are_kept(tiles):
 
 
 def test_normals_are_the_grounds(tiles):
-    for leaf in tiles.leaves:
-        x, y = (tiles.to_map(leaf.points)[:, :2] - inputs.CORNER).T
-        east = inputs.height(x - 2, y) - inputs.height(x + 2, y)
-        north = inputs.height(x, y - 2) - inputs.height(x, y + 2)
-        true = np.column_stack([east, np.full(len(x), 4), -north])
-        cosines = (true * leaf.attributes["NORMAL"]).sum(axis=1) / np.linalg.norm(true, axis=1)
-        assert np.degrees(np.arccos(cosines.clip(max=1))).mean() < 4
+    plan = np.concatenate([tiles.to_map(leaf.points)[:, :2] for leaf in tiles.leaves])
+    normals = np.concatenate([leaf.attributes["NORMAL"] for leaf in tiles.leaves])
+    x, y = (plan - inputs.CORNER).T
+    east = inputs.height(x - 2, y) - inputs.height(x + 2, y)
+    north = inputs.height(x, y - 2) - inputs.height(x, y + 2)
+    slopes = np.column_stack([east, -north]) / 4
+    misses = normals[:, [0, 2]] / normals[:, [1]] - slopes
+    assert np.median(np.hypot(*misses.T)) < np.median(np.hypot(*slopes.T)) / 3
 
 
 def test_skirts_face_outward_and_close_the_gap_to_a_neighbour_of_any_level(tiles):

@@ -141,6 +141,10 @@ def test_lidar_is_sifted_as_build_sifts_it(tile, tmp_path, options):
     lod = lodmesh.build(paths, max_error=0.25, **options)
     tiles = tile(paths, **options)
     assert tiles.manifest["left_out"] == lod.left_out
+    if not options:
+        assert (
+            "Some inputs have no ground class; --classes all uses them." in tiles.manifest["notes"]
+        )
     oracle.check_tolerance(tiles, lodmesh.read(paths).points[lod.used], 0.25)
 
 
@@ -160,7 +164,7 @@ def test_an_unclassified_forest_gets_its_top_with_no_pits_along_the_seams(tile, 
     ("name", "tolerance"), [("lidar/autzen_trim.laz", 0.5), ("terrain/sinmap_sample.asc", 8)]
 )
 def test_real_files(tile, data, name, tolerance):
-    tiles = tile(data / name, max_error=tolerance, tile_samples=8000)
+    tiles = tile(data / name, max_error=tolerance, tile_samples=20_000)
     lod, metres = lodmesh.build(data / name, vertices=50), 0.3048 if "autzen" in name else 1
     points = lodmesh.read(data / name).points[lod.used]
     check(tiles, points, tolerance * metres, metres_high=metres)

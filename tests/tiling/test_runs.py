@@ -9,6 +9,7 @@ from itertools import count
 import pytest
 from click.testing import CliRunner
 from tiling import inputs
+from tiling.conftest import own_cluster
 
 import lodmesh
 from lodmesh import InputError, progress
@@ -163,6 +164,23 @@ def test_a_worker_with_other_code_is_refused(tile, source, monkeypatch):
     monkeypatch.setattr(dask_side, "code_version", count(1).__next__)
     with pytest.raises(InputError, match="another version"):
         tile(source)
+
+
+def test_a_lost_scheduler_gets_one_line(source, monkeypatch):
+    monkeypatch.setattr(dask_side, "CONNECTING", 3)
+
+    def close(stage, _):
+        if stage == "Meshing":
+            cluster.close()
+
+    with (
+        own_cluster() as cluster,
+        progress.listening(close),
+        pytest.raises(InputError, match="lost"),
+    ):
+        lodmesh.tile(
+            source, source.with_name("out"), max_error=1, scheduler=cluster.scheduler_address
+        )
 
 
 def test_every_stage_shows_its_progress(tile, source):
