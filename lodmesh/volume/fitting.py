@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from lodmesh.arrays import Floats, Longs
+from lodmesh.arrays import Floats, Ints, Longs
 from lodmesh.geometry.curve import z_order
 from lodmesh.goal import Errors
 from lodmesh.volume.delaunay import Placements, place
@@ -62,10 +62,10 @@ class Fitting(History):
         """How many hold a drawn sample with a larger residual, in the input's units."""
         return int(np.count_nonzero(self.survey.sums[:, PEAK] > error / self.field.span))
 
-    def cells_holding(self, samples: Longs) -> int:
+    def cells_holding(self, samples: Ints) -> int:
         return len(np.unique(self._owners(self.field.take(self.field.rows[samples]))))
 
-    def watch(self, samples: Longs) -> None:
+    def watch(self, samples: Ints) -> None:
         """Have these samples, counted as in `field.rows`, in every draw from now on."""
         marked = np.zeros(len(self.field.values), bool)
         marked[self.field.rows[samples]] = True
@@ -108,7 +108,7 @@ class Fitting(History):
         done = self._insert(rows_of(plan, slice(worthy)) if zooms else plan, count, nudges=0)
         return zooms and len(done) > 0
 
-    def pin(self, samples: Longs, count: int) -> Longs:
+    def pin(self, samples: Ints, count: int) -> Ints:
         """Put up to `count` vertices on samples, given worst first. Returns those now on one."""
         points, size = self.field.take(self.field.rows[samples]), self.field.size
         near = 4 * self._limits.height

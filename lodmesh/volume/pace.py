@@ -22,8 +22,8 @@ class Pace:
         self._short_rounds = 0
 
     def allow(self, count: int, extra: int) -> int:
-        """Make room for vertices that stand for no sample. Returns how many the budget allows."""
-        self.most = min(self._budget, self.most + extra)
+        """Make room for vertices beyond one a sample. Returns how many the budget allows."""
+        self.most = min(self._budget, max(self.most, count) + extra)
         return min(extra, self.most - count)
 
     def next_round(self, count: int, excess: float) -> int:

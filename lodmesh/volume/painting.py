@@ -9,7 +9,7 @@ from typing import NamedTuple
 from lodmesh.arrays import Floats, Longs
 from lodmesh.clustering.blocks import Blocks
 from lodmesh.geometry.exact import Point
-from lodmesh.geometry.vectors import Vector, dot, row, wide
+from lodmesh.geometry.vectors import Vector, dot, row, sub, wide
 from lodmesh.jit import inline, kernel, routine
 from lodmesh.volume.shapes import (
     Corners,
@@ -19,14 +19,13 @@ from lodmesh.volume.shapes import (
     blend,
     corners,
     soundness,
-    weight_planes,
+    weight_plane,
     weights_at,
 )
 
-_FLAT = 1e-3  # a cell's least height, as a share of the slack
-# As barycentric weights: what rounding can do, and how far a thin cell may be extrapolated.
-_ROUNDING = 1e-11
-_MOST_OUTSIDE = 1e-2
+# As shares of the slack: a cell's least height, and how far outside rounding can put a point
+_FLAT, _ROUNDING = 1e-3, 1e-7
+_MOST_OUTSIDE = 1e-2  # how far a thin cell may be extrapolated, as a barycentric weight
 
 
 class Canvas(NamedTuple):
@@ -44,7 +43,7 @@ def paint_voxels(canvas: Canvas, shape: tuple[int, int, int], first: int, last: 
         low, high = _bounds(cell, canvas.slack)
         if low[0] > last - 1 or high[0] < first or _is_flat(cell, canvas.slack):
             continue
-        planes = a, b, c, d = weight_planes(cell)
+        planes = a, b, c, d = _planes(cell)
         for i in _steps(low[0], high[0], first, last):
             for j in _steps(low[1], high[1], wide(0), shape[1]):
                 column = float(i), float(j), canvas.slack
@@ -67,7 +66,7 @@ def paint_points(canvas: Canvas, blocks: Blocks, root: int) -> None:
 
 @routine
 def _descend(canvas: Canvas, cell: Corners, blocks: Blocks, root: int) -> None:
-    planes, bounds, node = weight_planes(cell), _bounds(cell, canvas.slack), root
+    planes, bounds, node = _planes(cell), _bounds(cell, canvas.slack), root
     while True:
         if _overlaps(bounds, blocks.boxes, node) and _reaches(
             planes, blocks.boxes[node], canvas.slack
@@ -84,17 +83,32 @@ def _descend(canvas: Canvas, cell: Corners, blocks: Blocks, root: int) -> None:
         node += 1
 
 
+@routine
+def _planes(cell: Corners) -> Planes:
+    """`weight_planes`, a little dearer, and accurate for needles too."""
+    a, b, c, d = cell
+    return _plane(a, b, c, d), _plane(b, a, c, d), _plane(c, a, b, d), _plane(d, a, b, c)
+
+
+@routine
+def _plane(apex: Point, a: Point, b: Point, c: Point) -> Plane:
+    """Taken from the corner opposite the longest edge: two long edges would nearly cancel."""
+    u, v, w = sub(b, c), sub(c, a), sub(a, b)
+    bc, ca, ab = dot(u, u), dot(v, v), dot(w, w)
+    if bc < max(ca, ab):
+        a, b, c = (b, c, a) if ca > ab else (c, a, b)
+    return weight_plane(apex, a, b, c)
+
+
 @inline
 def _paint(canvas: Canvas, cell: Corners, planes: Planes, p: Vector, target: int) -> None:
     a, b, c, d = weights = weights_at(planes, p)
     least = min(min(a, b), min(c, d))
     # A cell that only nearly holds the point gives way to one that does.
-    if least > -_ROUNDING or (
-        least > -_MOST_OUTSIDE
-        and math.isnan(canvas.values[target])
-        and _is_near(planes, weights, canvas.slack)
-    ):
-        canvas.values[target] = blend(cell, weights)
+    if least > -_MOST_OUTSIDE:
+        slack = canvas.slack * (1.0 if math.isnan(canvas.values[target]) else _ROUNDING)
+        if least >= 0 or _is_near(planes, weights, slack):
+            canvas.values[target] = blend(cell, weights)
 
 
 @routine

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lodmesh.arrays import Longs, Mask
+from lodmesh.arrays import Ints, Mask
 from lodmesh.goal import Goal
 from lodmesh.volume.history import History
 from lodmesh.volume.interpolation import errors_of
@@ -33,10 +33,11 @@ class Reading:
         np.copyto(self._differences, differences, where=~np.isnan(differences))
         self._judge(history)
 
-    def worst(self, count: int, barred: Mask | None = None) -> Longs:
+    def worst(self, count: int, barred: Mask | None = None) -> Ints:
         """The strays with the largest residuals, worst first; equal ones are spread out."""
         strays = self.strays if barred is None else self.strays[~barred[self.strays]]
-        misses = np.abs(self._differences[strays])
+        misses = self._differences[strays]
+        np.abs(misses, out=misses)
         bar = np.partition(misses, -count)[-count] if count < len(misses) else 0.0
         above, tied = np.flatnonzero(misses > bar), np.flatnonzero(misses == bar)
         above = above[np.argsort(-misses[above], kind="stable")]
@@ -50,4 +51,4 @@ class Reading:
         is_stray = (differences > bar) | (differences < -bar)
         if given is not None and given is not field.values:  # some positions have several values
             is_stray &= np.abs(differences + given - field.values) > field.noise
-        self.strays = np.flatnonzero(is_stray)
+        self.strays = np.flatnonzero(is_stray).astype(np.int32)

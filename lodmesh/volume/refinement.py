@@ -61,6 +61,9 @@ def refine(field: Field, goal: Goal, options: Options) -> tuple[Fitting, Errors 
     # Nearly every sample needs a vertex, so fitted ones would only be in the way.
     fitting = Fitting(field, delaunay=True)
     reading = _pin(fitting, goal, Reading(fitting, goal))
+    if not reading.is_enough and options.method == "fit":
+        fitting.delaunay = False  # a plain split often fits where a Delaunay cell would be flat
+        reading = _pin(fitting, goal, reading, spare=len(reading.strays))
     return fitting, reading.errors
 
 
@@ -81,6 +84,7 @@ def _fit(fitting: Fitting, goal: Goal, effort: Effort) -> Reading | None:
             if is_blind:
                 fitting.redraw(effort.picks)
             errors = reading.errors
+            del reading  # it is as large as the samples
         if not fitting.split(pace.next_round(fitting.count, goal.excess(errors))):
             return Reading(fitting, goal)
         if goal.max_error is not None and goal.rms_error is None:
@@ -109,8 +113,10 @@ def _is_pinnable(fitting: Fitting, goal: Goal, reading: Reading) -> bool:
     )
 
 
-def _pin(fitting: Fitting, goal: Goal, reading: Reading) -> Reading:
+def _pin(fitting: Fitting, goal: Goal, reading: Reading, spare: int = 0) -> Reading:
+    """It may add `spare` vertices even if there is one for each sample already."""
     field, pace = fitting.field, Pace(fitting.field, goal, _PIN_GROWTH)
+    pace.allow(fitting.count, spare)
     pinned = np.zeros(len(field.rows), bool)
     while not reading.is_enough:
         if fitting.delaunay and fitting.mesh.counts[CELLS] > _SWOLLEN * fitting.count:

@@ -3,9 +3,9 @@ import pytest
 import trimesh
 from scipy.interpolate import LinearNDInterpolator
 from scipy.spatial import Delaunay
-from volume.volume_checks import lattice, scattered
+from volume.volume_checks import lattice, scattered, wave
 
-from lodmesh import InputError, Mesh, Samples
+from lodmesh import InputError, Mesh, Samples, build
 from lodmesh.samples import Grid
 from lodmesh.volume import crossings, isosurface, residuals
 
@@ -85,6 +85,14 @@ def test_interpolation_matches_scipy_in_a_knot_of_points():
     table[100:, :3], points[100:] = 0.5 + 1e-3 * table[100:, :3], 0.5 + 1e-3 * points[100:]
     expected = LinearNDInterpolator(table[:, :3], table[:, 3])(points)
     assert np.allclose(scipy_mesh(table).interpolate(points), expected, equal_nan=True)
+
+
+def test_vertices_in_a_tight_knot_interpolate_to_their_own_values():
+    table = scattered(600)
+    table[20:, :3] = 0.5 + 1e-5 * table[20:, :3]
+    table[:, 3] = wave(table)
+    mesh = build(table, max_error=0, method="delaunay").levels[0]
+    assert np.abs(mesh.interpolate(mesh.vertices) - mesh.values).max() < 1e-9
 
 
 @pytest.mark.parametrize("points", [np.empty((0, 3)), np.full((2, 3), 9.0)])
