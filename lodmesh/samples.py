@@ -43,6 +43,16 @@ class Grid:
         positions = np.argwhere(valid) @ self.affine[:, :-1].T + self.affine[:, -1]
         return positions if self.data.ndim == 3 else np.column_stack([positions, self.data[valid]])
 
+    def bounds(self) -> Floats:
+        """The least and greatest coordinates of `points`, which are not made."""
+        valid = self.valid()
+        filled = valid.any(axis=-1)
+        ends = valid.argmax(axis=-1), valid.shape[-1] - 1 - valid[..., ::-1].argmax(axis=-1)
+        cells = np.vstack([np.column_stack([np.argwhere(filled), end[filled]]) for end in ends])
+        positions = cells @ self.affine[:, :-1].T + self.affine[:, -1]
+        columns = [*positions.T, self.values()][:3]
+        return np.array([(column.min(), column.max()) for column in columns], float).T
+
 
 @dataclass(frozen=True, eq=False)
 class Samples:
@@ -79,6 +89,12 @@ class Samples:
 
     def __len__(self) -> int:
         return len(self.points) if self.grid is None else self.grid.count()
+
+    def bounds(self) -> Floats:
+        """The least and greatest coordinates, as two rows."""
+        if self.grid is not None:
+            return self.grid.bounds()
+        return np.array([(column.min(), column.max()) for column in self.points.T]).T
 
     def noted(self, text: str) -> "Samples":
         return replace(self, notes=(*self.notes, text))

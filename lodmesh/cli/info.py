@@ -38,13 +38,13 @@ def _samples(file: Path, keywords: dict[str, Any]) -> dict[str, Any]:
 
     samples = read(file, **keywords)
     placement = recorded(file) or Placement(samples.kind, samples.frame)
-    points, grid, values = samples.points, samples.grid, samples.values
-    corners = placement.from_file(np.array([points.min(axis=0), points.max(axis=0)]))
+    grid, values = samples.grid, samples.values
+    corners = placement.from_file(samples.bounds())
     classes = {} if samples.classes is None else dict(enumerate(np.bincount(samples.classes)))
     attributes = ("colors", "normals", "weights", "uv")
     return {
         "kind": placement.kind,
-        "points": len(points),
+        "points": len(samples),
         "grid": grid and list(grid.data.shape),
         "triangles": None if samples.faces is None else len(samples.faces),
         "min": corners.min(axis=0).tolist(),
