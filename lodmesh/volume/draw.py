@@ -13,9 +13,8 @@ from lodmesh.arrays import Array, Floats, Ints
 from lodmesh.geometry.groups import grouped
 from lodmesh.geometry.vectors import wide
 from lodmesh.jit import kernel
-from lodmesh.threads import run_all
+from lodmesh.threads import in_ranges, run_all
 from lodmesh.volume.field import Field
-from lodmesh.volume.tasks import in_ranges
 
 _FIRST_PICKS = 4096
 _PICKS_PER_TASK = 1 << 16

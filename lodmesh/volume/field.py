@@ -10,9 +10,9 @@ from lodmesh.clustering.blocks import sort_into_blocks
 from lodmesh.errors import InputError
 from lodmesh.geometry.curve import z_order
 from lodmesh.samples import Grid, Samples
+from lodmesh.threads import in_ranges
 from lodmesh.volume.interpolation import Gauge
 from lodmesh.volume.shapes import Limits
-from lodmesh.volume.tasks import in_ranges
 
 _EPSILON = float(np.finfo(float).eps)
 _CHUNK = 1 << 16

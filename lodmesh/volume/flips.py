@@ -12,6 +12,7 @@ import numpy as np
 from lodmesh.arrays import Floats, Longs
 from lodmesh.geometry.vectors import wide
 from lodmesh.jit import inline, kernel, routine
+from lodmesh.threads import in_ranges
 from lodmesh.volume.draw import Draw
 from lodmesh.volume.plans import EDGES, TRIANGLES, Plan, best_first, empty_plan, rows_of
 from lodmesh.volume.shapes import (
@@ -24,7 +25,6 @@ from lodmesh.volume.shapes import (
     weights_at,
 )
 from lodmesh.volume.survey import CELLS_PER_TASK, LOSS, Survey, loss_of
-from lodmesh.volume.tasks import in_ranges
 from lodmesh.volume.tetrahedra import (
     CELLS,
     NONE,

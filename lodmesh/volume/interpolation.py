@@ -13,9 +13,8 @@ from lodmesh.errors import InputError
 from lodmesh.goal import Errors
 from lodmesh.mesh import Mesh
 from lodmesh.samples import Grid, Samples
-from lodmesh.threads import run_all
+from lodmesh.threads import LEAST_RANGES, run_all
 from lodmesh.volume.painting import Canvas, paint_points, paint_voxels
-from lodmesh.volume.tasks import LEAST_TASKS
 
 # A point this share of the mesh's size outside still counts, as float32 files need.
 _SLACK = 2e-7
@@ -108,4 +107,4 @@ def _canvas(mesh: Mesh, vertices: Floats, slack: float, targets: int) -> Canvas:
 
 
 def _tasks(targets: int) -> int:
-    return max(LEAST_TASKS, targets // _POINTS_PER_TASK)
+    return max(LEAST_RANGES, targets // _POINTS_PER_TASK)

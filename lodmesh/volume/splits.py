@@ -7,6 +7,7 @@ import numpy as np
 from lodmesh.arrays import Floats, Longs
 from lodmesh.geometry.vectors import squared_distance, wide
 from lodmesh.jit import kernel, routine
+from lodmesh.threads import in_ranges
 from lodmesh.volume.draw import Draw
 from lodmesh.volume.plans import (
     EDGES,
@@ -30,7 +31,6 @@ from lodmesh.volume.shapes import (
     weight_planes,
 )
 from lodmesh.volume.survey import CELLS_PER_TASK, LOSS, Survey, steepness
-from lodmesh.volume.tasks import in_ranges
 from lodmesh.volume.tetrahedra import (
     NONE,
     Simplex,

@@ -13,6 +13,7 @@ from lodmesh.geometry import vectors
 from lodmesh.geometry.groups import grouped
 from lodmesh.geometry.vectors import wide
 from lodmesh.jit import inline, kernel, routine
+from lodmesh.threads import in_ranges
 from lodmesh.volume.draw import Draw
 from lodmesh.volume.shapes import (
     Corners,
@@ -26,7 +27,6 @@ from lodmesh.volume.shapes import (
     weight_planes,
     weights_at,
 )
-from lodmesh.volume.tasks import in_ranges
 from lodmesh.volume.tetrahedra import NONE, SLOTS, Tetrahedra
 
 CELLS_PER_TASK = 1 << 14
