@@ -64,15 +64,15 @@ class Descent:
         self.source, self.schedule = source, schedule
         self.shell = copied(source.welded.shell)
         self.history: History | None = None
-        self.tether = Tether(source.welded.shell, source.spacings)
+        self._tether = Tether(source.welded.shell, source.spacings)
         uv = np.empty((0, 2)) if source.welded.wedge_uv is None else source.welded.wedge_uv
         colors = source.traits.get("colors", np.empty((0, 3)))[:, :3] / 255
         self._paint = Paint(np.ascontiguousarray(colors), np.pad(uv, ((0, 0), (0, 1))))
         self._pool = source.pool._replace(homes=source.pool.homes.copy())
         self.crosses_below: int | None = None  # the size at which a thin wall was given up
         self._guarded = False
-        self._limit: float | None = None
-        self._leash: float | None = None  # how far a scan's level may get from the finest mesh
+        self._limit: float | None = None  # on the overshoot, in a guarded stage
+        self._worst: float | None = None  # the furthest sample's distance, at the last sweep
 
     @property
     def size(self) -> int:
@@ -86,6 +86,10 @@ class Descent:
 
     def errors(self) -> Errors:
         return self.source.gauge.errors_of(self.shell.points, self.shell.faces)
+
+    def overshoot(self) -> float:
+        """How far the shell gets from the finest mesh."""
+        return float(self._tether.overshoots(self.shell.points, self.shell.faces).max())
 
     def reach(self, goal: Goal, sweeps: int) -> None:
         """Come down to the goal's budgets, fitting on the way and most at the end."""
@@ -141,23 +145,23 @@ class Descent:
         return self.size > vertices or len(self.shell.facets) > faces
 
     def _stage(self, work: Callable[[], None], tethered: bool) -> None:
-        start = self.fork()
-        self._leash = None
+        """Do the work; and again under a guard, if it went wrong."""
+        start, self._worst = self.fork(), None
         work()
-        points, faces = self.shell.points, self.shell.faces
-        leash = self._leash if tethered and self.source.spacings is not None else None
-        crossings = crossing_faces(points, faces).sum()
-        if crossings and crossings > crossing_faces(start.shell.points, start.shell.faces).sum():
-            pass
-        elif leash is None or self.tether.overshoots(points, faces).max() <= leash:
-            return
-        vars(self).update(vars(start), _guarded=True, _limit=leash)
-        work()
-        self._guarded, self._limit = False, None
+        is_scan = self.source.spacings is not None
+        limit = WANDER * self._worst if tethered and is_scan and self._worst else None
+        if self._crosses_more_than(start.shell) or (limit and self.overshoot() > limit):
+            vars(self).update(vars(start), _guarded=True, _limit=limit)
+            work()
+            self._guarded, self._limit = False, None
+
+    def _crosses_more_than(self, other: Shell) -> bool:
+        count = crossing_faces(self.shell.points, self.shell.faces).sum()
+        return bool(count and count > crossing_faces(other.points, other.faces).sum())
 
     def _guard_to(self, limit: float | None) -> Guard:
         clean = self.source.spacings is not None and not self.crosses_below
-        return Guard(self.shell, self.tether, limit, clean)
+        return Guard(self.shell, self._tether, limit, clean)
 
     def _guard(self) -> Guard | None:
         return self._guard_to(self._limit) if self._guarded else None
@@ -167,7 +171,7 @@ class Descent:
         before = self.shell
         pool = Targets(*self._pool, np.empty_like(self._pool.points))
         locate(before, pool)
-        self._leash = WANDER * math.sqrt(pool.feet[:, 0].max())
+        self._worst = math.sqrt(pool.feet[:, 0].max())
         chosen, targets = choose_samples(
             pool, len(before.facets), 2 * self.schedule.samples_per_face
         )

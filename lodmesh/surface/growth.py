@@ -14,7 +14,7 @@ from lodmesh.options import Growth, Options
 from lodmesh.samples import Samples
 from lodmesh.surface.descent import FEWEST_TARGETS, NO_FITTING, SCHEDULES, WANDER, Descent, Schedule
 from lodmesh.surface.draft import topology_of
-from lodmesh.surface.refine import with_samples
+from lodmesh.surface.refine import CHOICES, with_samples
 from lodmesh.surface.shell import LOCKED
 from lodmesh.surface.source import Scan, Source, mesh_source
 from lodmesh.surface.tree import FaceFinder, nearest_faces
@@ -88,10 +88,10 @@ def _scan_notes(descent: Descent, goal: Goal, noise: float) -> list[str]:
     if goal.tolerates(gauge.summary(away), noise):
         return []
     beyond, strays = np.count_nonzero(away > _limit(goal, noise)), len(away) - len(meshed)
-    cause = "the mesh cannot reach them without folding over"
+    cause = "the mesh cannot reach them without folding or crossing"
     if strays:
         cause = f"{strays:,} strays are counted (--keep-outliers), and strays are never meshed"
-    return [f"{beyond:,} samples lie beyond the tolerance: {cause}."]
+    return [f"{beyond:,} sample(s) lie beyond the tolerance: {cause}."]
 
 
 def _limit(goal: Goal, noise: float) -> float:
@@ -120,12 +120,11 @@ def _target_count(faces: int, goal: Goal, schedule: Schedule) -> int:
 def _meets(descent: Descent, goal: Goal, noise: float) -> bool:
     """Whether the errors are within the tolerance, and the mesh stays with the samples."""
     # Half the noise is left for the way back from the local frame.
-    errors, shell = Errors(*np.add(descent.errors(), noise / 2)), descent.shell
+    errors = Errors(*np.add(descent.errors(), noise / 2))
     if not goal.tolerates(errors, noise):
         return False
     allowed = goal.max_error if goal.rms_error is None else WANDER * errors.max
-    overshoot = descent.tether.overshoots(shell.points, shell.faces).max()
-    return bool(overshoot <= max(allowed or 0.0, _limit(goal, noise)))
+    return descent.overshoot() <= max(allowed or 0.0, _limit(goal, noise))
 
 
 def _start(source: Source, schedule: Schedule, options: Options) -> Descent:
@@ -202,8 +201,11 @@ def _fine_enough(scan: Scan, goal: Goal, noise: float) -> Source:
             break
         far = np.flatnonzero(distances + noise / 2 > _limit(goal, noise))
         far = far[np.argsort(-distances[far], kind="stable")]
-        welded = with_samples(shell, source.pool.points[far], homes[far].astype(np.int64))
-        if len(welded.shell.points) == len(shell.points):
+        for skip in range(CHOICES):
+            welded = with_samples(shell, source.pool.points[far], homes[far].astype(np.int64), skip)
+            if len(welded.shell.points) > len(shell.points):
+                break
+        else:
             break
         nearest = nearest_faces(first.points, first.faces, welded.shell.points)[0]
         source = replace(
@@ -223,6 +225,7 @@ def _clustered(scan: Scan, goal: Goal, options: Options, noise: float) -> Descen
     fine, samples = scan.spread(FEWEST_CENTRES).welded.shell, len(scan.distinct.items)
     most = int(min(_budget(goal), samples))
     count = min(most, 500) if goal.has_tolerance else most
+    topology = topology_of(fine)
     while True:
         is_last = count >= max(most, min(len(fine.points), samples))
         try:
@@ -231,7 +234,6 @@ def _clustered(scan: Scan, goal: Goal, options: Options, noise: float) -> Descen
             if is_last:
                 raise
         else:
-            topology = topology_of(fine)
             is_right = topology.borders or topology == topology_of(descent.shell)
             if is_last or (is_right and (count >= most or _meets(descent, goal, noise))):
                 break

@@ -4,17 +4,19 @@ import numpy as np
 
 from lodmesh.arrays import Floats, Longs
 from lodmesh.geometry.halfedges import NONE
-from lodmesh.surface.shell import Shell, unit_rows
+from lodmesh.surface.shell import Shell, ends_of, unit_rows
 from lodmesh.surface.untangle import FOLDED, faulty_faces
 from lodmesh.surface.weld import Welded, manifold
 
+CHOICES = 9  # the edges of a face and of its three neighbours
 
-def with_samples(shell: Shell, points: Floats, homes: Longs) -> Welded:
-    """Split an edge of each point's home face at that point, unless that would spoil a face.
 
-    Of two points that get in each other's way, the first wins.
+def with_samples(shell: Shell, points: Floats, homes: Longs, skip: int) -> Welded:
+    """Split an edge near each point's home face at that point, unless that would spoil a face.
+
+    Of two points that get in each other's way, the first wins. The `skip` best edges are not tried.
     """
-    edges = _best_edges(shell, points, homes)
+    edges = _best_edges(shell, points, homes, skip)
     points, edges = points[edges != NONE], edges[edges != NONE]
     twins = shell.twins[edges]
     homes, others = edges // 3, np.where(twins == NONE, edges, twins) // 3
@@ -33,18 +35,19 @@ def with_samples(shell: Shell, points: Floats, homes: Longs) -> Welded:
         points, edges = points[~blamed], edges[~blamed]
 
 
-def _best_edges(shell: Shell, points: Floats, homes: Longs) -> Longs:
+def _best_edges(shell: Shell, points: Floats, homes: Longs, skip: int) -> Longs:
     """The edge that the detour through each point lengthens least, of those that fold nothing."""
-    corners = shell.points[shell.faces[homes]] - points[:, None]
-    lengths = np.linalg.norm(corners, axis=2)
-    spans = np.linalg.norm(corners - np.roll(corners, -1, axis=1), axis=2)
-    choices = ((lengths + np.roll(lengths, -1, axis=1)) / spans).argsort(axis=1, kind="stable")
+    sides = 3 * homes[:, None] + np.arange(3)
+    across = np.where(shell.twins[sides] == NONE, sides, shell.twins[sides])
+    edges = np.hstack([sides, *(across - across % 3 + (across + step) % 3 for step in (1, 2))])
+    starts, ends = shell.points[shell.corners[edges]], shell.points[ends_of(shell, edges)]
+    detours = sum(np.linalg.norm(end - points[:, None], axis=2) for end in (starts, ends))
+    order = (detours / np.linalg.norm(ends - starts, axis=2)).argsort(axis=1, kind="stable")
     best = np.full(len(points), NONE)
-    for choice in choices.T:
+    for choice in np.take_along_axis(edges, order, axis=1).T[skip:]:
         waiting = np.flatnonzero(best == NONE)
-        edges = 3 * homes[waiting] + choice[waiting]
-        sound = _sharpest_bend(shell, points[waiting], edges) > FOLDED
-        best[waiting[sound]] = edges[sound]
+        sound = waiting[_sharpest_bend(shell, points[waiting], choice[waiting]) > FOLDED]
+        best[sound] = choice[sound]
     return best
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from lodmesh import progress
-from lodmesh.arrays import Floats, Ints, Longs, Mask
+from lodmesh.arrays import Floats, Longs
 from lodmesh.errors import InputError
 from lodmesh.geometry.groups import grouped
 from lodmesh.geometry.halfedges import NONE
@@ -15,7 +15,6 @@ from lodmesh.surface.holes import close_holes
 from lodmesh.surface.shell import Shell
 from lodmesh.surface.sides import wound_inward
 from lodmesh.surface.thicken import thickened
-from lodmesh.surface.tree import FaceFinder
 from lodmesh.surface.untangle import untangled
 from lodmesh.surface.voronoi import Cells, restricted_cells
 from lodmesh.surface.weld import manifold
@@ -26,8 +25,6 @@ FEWEST_FACES, SURE_SHARE = 24, 0.5
 LONGEST_PLUG = 10  # edges
 HANDLE_RINGS = 3  # a handle that fits within this many edges of a vertex is a false one
 REGROWTHS = 5
-SAMPLES_PER_ANCHOR = 8
-STRAY_DISTANCE = 1.5  # from the fine mesh, in reaches
 NO_SURFACE = "the points do not lie on a surface, or are too sparse to show one"
 
 
@@ -120,23 +117,3 @@ def _without_clutter(draft: Draft, sureness: Floats) -> Draft:
     if not kept.any():
         raise InputError(NO_SURFACE)
     return draft if kept.all() else draft.with_faces(faces[kept])
-
-
-def locate(shell: Shell, reaches: Floats, points: Floats) -> tuple[Ints, Mask]:
-    """A face near each sample, and whether it is a stray: far away, by the spacing there.
-
-    Most samples are shown to be near by their distance to an anchor among the last few.
-    """
-    limits = STRAY_DISTANCE * reaches.take(shell.faces.T).min(axis=0)
-    anchors, finder = points[::SAMPLES_PER_ANCHOR].copy(), FaceFinder(shell.points, shell.faces)
-    homes, away = finder.nearest(anchors)
-    slack, doubtful = np.maximum(limits[homes] - away, 0), np.empty(len(points), bool)
-    for first in range(SAMPLES_PER_ANCHOR):
-        some = points[first::SAMPLES_PER_ANCHOR]
-        offsets = some - anchors[: len(some)]
-        squares = np.einsum("ij,ij->i", offsets, offsets)
-        doubtful[first::SAMPLES_PER_ANCHOR] = squares >= slack[: len(some)] ** 2
-    homes = homes.repeat(SAMPLES_PER_ANCHOR)[: len(points)]
-    homes[doubtful], away = finder.nearest(points[doubtful])
-    doubtful[doubtful] = away > limits[homes[doubtful]]
-    return homes, doubtful

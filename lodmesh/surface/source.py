@@ -13,6 +13,7 @@ from lodmesh.surface import scan
 from lodmesh.surface.centres import Planes, planes_at, spread_centres
 from lodmesh.surface.measure import Gauge, mesh_gauge, spread_over
 from lodmesh.surface.shell import AREA, unit_rows, vertex_normals
+from lodmesh.surface.strays import locate
 from lodmesh.surface.tree import nearest_points, point_tree
 from lodmesh.surface.weld import Welded, distinct, weld
 
@@ -111,7 +112,7 @@ class Scan:
                 planes.normals[agreement > 0] = guide[agreement > 0]
         shell, reaches = scan.reconstruct(centres, planes, self.fill_holes, guide)
         welded = Welded(shell, shell.vertex_slots, shell.vertex_slots, None, None)
-        homes, far = scan.locate(welded.shell, reaches, tree.items)
+        homes, far = locate(shell, reaches, tree)
         weights = None if samples.weights is None else samples.weights[tree.order]
         gauge = everything = Gauge(tree.items, weights)
         strays = None

@@ -182,6 +182,12 @@ def test_strays_are_counted_and_repeats_are_harmless():
     assert build(points, vertices=300, keep_outliers=True).levels[0].max_error > 1e6
 
 
+def test_lone_points_near_a_noisy_scan_are_strays():
+    noisy = shapes.sphere(60_000) + np.random.default_rng(1).normal(0, 0.015, (60_000, 3))
+    lod = build(np.r_[1.2 * shapes.sphere(40, 2), noisy], vertices=300)
+    assert np.array_equal(np.flatnonzero(~lod.used), np.arange(40))
+
+
 def test_colours_and_half_negated_normals_are_carried():
     points = shapes.sphere(6000)
     normals = points * np.random.default_rng(0).choice([-2, 2], (6000, 1))
@@ -367,5 +373,5 @@ def test_a_room_faces_its_scanner(data):
 
 def test_filling_closes_every_hole_of_a_room(data):
     room = lodmesh.read(data / "scans" / "room_scan1.pcd").points
-    lod = build(room[::4], effort="fast", fill_holes=True)
+    lod = build(room[::16], effort="fast", fill_holes=True)
     assert {topology(mesh).borders for mesh in lod.levels} == {0}
