@@ -89,7 +89,7 @@ class Descent:
 
     def overshoot(self) -> float:
         """How far the shell gets from the finest mesh."""
-        return float(self._tether.overshoots(self.shell.points, self.shell.faces).max())
+        return self._tether.overshoot(self.shell)
 
     def reach(self, goal: Goal, sweeps: int) -> None:
         """Come down to the goal's budgets, fitting on the way and most at the end."""

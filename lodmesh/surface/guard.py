@@ -33,10 +33,21 @@ class Tether:
 
     def overshoots(self, points: Floats, faces: Ints) -> Floats:
         """For each face, how far it gets from the finest mesh, less the spacing there."""
-        homes, away = self._finder.nearest(probes(points, faces).reshape(-1, 3))
+        away = self._beyond(probes(points, faces).reshape(-1, 3))
+        return np.asarray(away.reshape(len(faces), -1).max(axis=1))
+
+    def overshoot(self, shell: Shell) -> float:
+        """The largest of those over a shell, with each shared probe measured once."""
+        edges = np.flatnonzero(shell.twins < np.arange(len(shell.twins)))
+        middles = (shell.points[shell.corners[edges]] + shell.points[ends_of(shell, edges)]) / 2
+        centres = shell.points.take(shell.faces.T, axis=0).mean(axis=0)
+        return float(self._beyond(np.r_[shell.points, middles, centres]).max())
+
+    def _beyond(self, points: Floats) -> Floats:
+        homes, away = self._finder.nearest(points)
         if self._spacings is not None:
             away -= self._spacings[self._finest.faces[homes, 0]]
-        return np.asarray(away.reshape(len(faces), -1).max(axis=1))
+        return away
 
 
 class Guard:

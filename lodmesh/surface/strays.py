@@ -9,7 +9,7 @@ from lodmesh.surface.tree import FaceFinder, Tree, nearest_points
 STRAY_DISTANCE = 1.5  # from the fine mesh, in reaches: three of its spacings
 # Where the samples are much denser than that mesh, a lone one is a stray at this share of the
 # distance, or at six of their own spacings if that is more.
-LONE_SHARE = 0.25
+LONE_SHARE = 1 / 3
 # It is lone if this neighbour is further than this share of the way there. Noise has company.
 COMPANY, LONELINESS = 4, 0.65
 SAMPLES_PER_ANCHOR = 8
