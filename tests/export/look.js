@@ -3,7 +3,8 @@
 import { chromium } from "playwright-core";
 
 const [executablePath, url, picture, ...distances] = process.argv.slice(2);
-const args = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"];
+const args = `--use-angle=swiftshader --enable-unsafe-swiftshader --disable-quic --no-first-run
+  --disable-background-networking --disable-component-update --disable-sync`.split(/\s+/);
 const browser = await chromium.launch({ executablePath, args });
 try {
   const page = await browser.newPage({ viewport: { width: 480, height: 360 } });

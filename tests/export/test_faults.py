@@ -99,7 +99,7 @@ def test_python_does_not_replace_an_input_either(tmp_path):
 
 
 def test_a_sidecar_replaces_only_our_own(run):
-    Path("a.json").write_text('{"mine": 1}')
+    Path("a.json").write_text('{"command": "lodmesh build"}')
     Path("a.mtl").write_text("newmtl mine")
     before = contents()
     assert "did not write" in run("export hill.lodm --levels 2 -o a.glb", status=2).stderr

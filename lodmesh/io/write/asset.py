@@ -1,6 +1,7 @@
 """What a format's writer is given, and what several writers need."""
 
 import hashlib
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,7 @@ from lodmesh.mesh import Mesh
 from lodmesh.parts import Material, Part, Texture
 
 _LINEAR = linear_of(np.arange(256) / 255)
+_SIGNATURE = re.compile(rb'"generator": ?"lodmesh"|Written by lodmesh')
 
 
 @dataclass(frozen=True)
@@ -85,7 +87,7 @@ def check_sidecar(path: Path) -> None:
     """A file that the user did not name may only replace one that lodmesh wrote."""
     if path.is_file():
         with path.open("rb") as file:
-            if b"lodmesh" not in file.read(200):
+            if not _SIGNATURE.search(file.read(200)):
                 raise InputError(f"will not replace {path}, which lodmesh did not write")
 
 
