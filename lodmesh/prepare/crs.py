@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import cache
 from math import acos, cos, degrees, isclose, radians, sin
+from typing import Any
 
 import numpy as np
 from pyproj import CRS, Transformer
@@ -16,6 +17,7 @@ from lodmesh.samples import Grid, Samples
 
 WGS84_RADIUS, WGS84_ECCENTRICITY_SQUARED = 6_378_137.0, 0.00669438
 MAX_RASTER_DISTORTION = 0.02
+MAX_DATUM_SHIFT = 3.0  # metres, about as well as WGS 84 itself is defined
 MAX_UTM_WIDTH = 12.0  # degrees of longitude
 
 
@@ -132,7 +134,7 @@ def projected_locally(samples: Samples) -> Samples:
     return reprojected(samples, target).noted(f"Projected to {name} (--to-crs changes it).")
 
 
-def _wrapped(longitude: float) -> float:
+def _wrapped(longitude: Any) -> Any:
     return (longitude + 180) % 360 - 180
 
 
@@ -148,6 +150,12 @@ def _bounds(samples: Samples) -> tuple[float, float, float, float]:
     return x.min(), x.max(), y.min(), y.max()
 
 
+def _agrees_with_wgs84(crs: str, *place: float) -> bool:
+    """A CRS on a sphere has no datum, so it cannot carry a shift from WGS 84."""
+    shifts = np.subtract(_transformer(crs, "EPSG:4326").transform(place[0], place[1]), place)
+    return bool(np.radians(np.abs(_wrapped(shifts))).max() * WGS84_RADIUS < MAX_DATUM_SHIFT)
+
+
 def _rescaled(samples: Samples, longitude: float, south: float, north: float) -> Samples | None:
     """The raster in an equirectangular CRS, where it is still a raster; None if that distorts it.
 
@@ -155,10 +163,11 @@ def _rescaled(samples: Samples, longitude: float, south: float, north: float) ->
     standard parallel make both axes true to WGS 84 at the centre.
     """
     assert samples.grid is not None and samples.crs is not None
-    crs, latitude = parsed(samples.crs), radians((south + north) / 2)
+    latitude = radians((south + north) / 2)
     distortion = max(abs(cos(radians(edge)) / cos(latitude) - 1) for edge in (south, north))
-    on_wgs84 = crs.ellipsoid is not None and crs.ellipsoid.semi_major_metre == WGS84_RADIUS
-    if distortion > MAX_RASTER_DISTORTION or not on_wgs84 or samples.grid.data.ndim != 2:
+    if distortion > MAX_RASTER_DISTORTION or samples.grid.data.ndim != 2:
+        return None
+    if not _agrees_with_wgs84(samples.crs, longitude, degrees(latitude)):
         return None
     flatness = 1 - WGS84_ECCENTRICITY_SQUARED * sin(latitude) ** 2
     meridian = WGS84_RADIUS * (1 - WGS84_ECCENTRICITY_SQUARED) / flatness**1.5

@@ -26,7 +26,7 @@ TRIMMED = 3  # at each end of the neighbours' heights, since wild returns come i
 RANGES_BEYOND = 10
 # In a forest the range is a tree's height, so there fewer ranges and some spacings are enough.
 FEWER_RANGES, SPACINGS_BEYOND = 3, 50
-PROBES = 8192
+PROBES, RARE = 8192, 0.01
 BAND_ROWS = 64
 POINTS_PER_CELL = 128
 BATCH = 65_536
@@ -35,11 +35,12 @@ COMPANY_SHARE, LEAST_COMPANY = 1 / 64, 12
 STEPS = 16  # into which the threshold is cut, to compare heights as whole numbers
 
 
-def drop_false_heights(selection: Selection, keep_outliers: bool) -> None:
-    survey = _survey(selection.samples)
+def drop_false_heights(selection: Selection, keep_outliers: bool, span: float = 0.0) -> None:
+    """`span` is that of `usual_heights` of a larger terrain, if the samples are part of one."""
+    survey = _survey(selection.samples, span)
     if any(end in MARKERS or abs(end) >= HUGE for end in survey.extremes):
         selection.keep(_unmarked(_heights(selection.samples)), "nodata")
-        survey = _survey(selection.samples)
+        survey = _survey(selection.samples, span)
     if keep_outliers:
         return
     wild = [
@@ -66,13 +67,20 @@ def _unmarked(heights: Array) -> Mask:
     return np.asarray(real)
 
 
-def _threshold(heights: Array, spacing: float) -> float:
+def usual_heights(heights: Array) -> list[float]:
+    """The range of all but the highest and lowest hundredth, and markers; empty if none is left."""
+    some = probe(heights, PROBES)
+    some = some[(np.abs(some) < HUGE) & ~np.isin(some, list(MARKERS))]
+    return quantiles(some, RARE, 1 - RARE).tolist() if some.size else []
+
+
+def _threshold(heights: Array, spacing: float, span: float) -> float:
     """How far a wild height is, at least, from its neighbours'.
 
     That is the height span of the whole terrain, but less for dense samples of high mountains,
     and more on a plain, where every stone exceeds the span.
     """
-    span = float(np.ptp(quantiles(heights, 0.01, 0.99))) if heights.size else 0.0
+    span = span or float(np.ptp(usual_heights(heights) or 0))
     return max(min(span, max(span / 20, 50 * spacing)), 2 * spacing)
 
 
@@ -93,17 +101,17 @@ def _is_wild(rises: Floats, distances: Floats, survey: "Survey") -> Mask:
     return np.asarray((np.maximum(low, -high) > limit) & (counts >= 3))
 
 
-def _survey(samples: Samples) -> "Survey":
+def _survey(samples: Samples, span: float) -> "Survey":
     stretch = height_units_per_unit(samples.frame)
     if samples.grid is not None:
-        return _RasterSurvey(samples.grid, stretch)
-    return _PointSurvey(samples.points, stretch)
+        return _RasterSurvey(samples.grid, stretch, span)
+    return _PointSurvey(samples.points, stretch, span)
 
 
 class _RasterSurvey:
     """The extremes of each column, in bands of rows that overlap by a window's reach."""
 
-    def __init__(self, grid: Grid, stretch: float) -> None:
+    def __init__(self, grid: Grid, stretch: float, span: float) -> None:
         self.grid = grid
         self.tops = range(0, len(grid.data), BAND_ROWS)
         bands = (grid.data[max(top - 2, 0) : top + BAND_ROWS + 2] for top in self.tops)
@@ -111,8 +119,7 @@ class _RasterSurvey:
         self.low, self.high = ends[:, 0], ends[:, 1]
         self.extremes = np.fmin.reduce(self.low, None), np.fmax.reduce(self.high, None)
         self.spacing = abs(np.linalg.det(grid.affine[:, :2])) ** 0.5 * stretch
-        heights = probe(grid.data.reshape(-1), PROBES)
-        self.threshold = _threshold(heights[np.isfinite(heights)], self.spacing)
+        self.threshold = _threshold(grid.data.reshape(-1), self.spacing, span)
 
     def suspects(self) -> Iterator[tuple[Longs, Floats, Floats]]:
         """Batches of flat cell indices, with the arguments of `_is_wild`."""
@@ -148,7 +155,7 @@ class _RasterSurvey:
 class _PointSurvey:
     """The lowest, highest and summed height and the count in each cell of a square table."""
 
-    def __init__(self, points: Floats, stretch: float) -> None:
+    def __init__(self, points: Floats, stretch: float, span: float) -> None:
         self.points, self.stretch = np.require(points, float, ["C", "W"]), stretch
         some = probe(points, PROBES)
         self.corner, far = quantiles(some[:, :2], 0.002, 0.998)
@@ -162,7 +169,7 @@ class _PointSurvey:
         self.extremes = self.low.min(), self.high.max()
         self.middle = quantiles(some[:, 2], 0.5)[0]
         self.spacing = (size.prod() / len(points)) ** 0.5 * stretch
-        self.threshold = _threshold(some[:, 2], self.spacing)
+        self.threshold = _threshold(some[:, 2], self.spacing, span)
 
     def suspects(self) -> Iterator[tuple[Longs, Floats, Floats]]:
         """Batches of point indices, with the arguments of `_is_wild`."""

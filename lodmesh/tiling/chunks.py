@@ -14,6 +14,7 @@ from lodmesh.prepare import lidar
 from lodmesh.prepare.coordinates import declared
 from lodmesh.prepare.crs import reprojected
 from lodmesh.prepare.kinds import GROUND
+from lodmesh.prepare.outliers import RARE, usual_heights
 from lodmesh.prepare.selection import Selection
 from lodmesh.prepare.strays import drop_strays
 from lodmesh.samples import Grid, Samples
@@ -110,6 +111,18 @@ def counted(chunks: list[Facts], request: Request) -> tuple[list[Facts], Counter
     return kept, left_out, picks_ground
 
 
+def height_span(chunks: list[Facts]) -> float:
+    """About that of the usual heights of all the chunks together, and no less."""
+    if not (rows := [(*chunk["heights"], chunk["count"]) for chunk in chunks if chunk["heights"]]):
+        return 0.0
+    lows, highs, counts = np.transpose(rows)
+    low, high = (
+        np.quantile(ends, share, weights=counts, method="inverted_cdf")
+        for ends, share in ((lows, RARE), (highs, 1 - RARE))
+    )
+    return float(high - low)
+
+
 def _spill_cells(store: Store, name: str, grid: Grid) -> Facts:
     cells = oriented(grid, grid.data)
     valid = np.isfinite(cells)
@@ -120,7 +133,8 @@ def _spill_cells(store: Store, name: str, grid: Grid) -> Facts:
     store.put_bulk(name, np.ascontiguousarray(cells))
     first = np.minimum(grid.affine[:, 2], grid.affine @ [*np.subtract(valid.shape, 1), 1])
     box = first + np.column_stack([columns, rows]) * np.abs(grid.affine[:, :2].sum(axis=1))
-    return {"count": count, "box": box.tolist(), "colored": False}
+    heights = usual_heights(cells.reshape(-1))
+    return {"count": count, "box": box.tolist(), "colored": False, "heights": heights}
 
 
 def _spill_points(store: Store, name: str, samples: Samples | None) -> Facts:
@@ -134,7 +148,8 @@ def _spill_points(store: Store, name: str, samples: Samples | None) -> Facts:
     store.put_bulk(f"{name}_starts", np.r_[0, np.bincount(bins, minlength=BINS**2).cumsum()])
     if samples.colors is not None:
         store.put_bulk(f"{name}_colors", samples.colors.take(order, axis=0))
-    return {"count": len(samples), "box": box.tolist(), "colored": samples.colors is not None}
+    facts = {"colored": samples.colors is not None, "heights": usual_heights(samples.points[:, 2])}
+    return {"count": len(samples), "box": box.tolist(), **facts}
 
 
 def _bins(points: Floats, box: Floats) -> tuple[Longs, Longs]:

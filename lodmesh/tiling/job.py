@@ -38,6 +38,7 @@ class Job:
     raster: Lattice | None  # None if the samples are points
     spacing: float  # of the samples, were they spread evenly over their bounding box
     occupancy: Lattice  # on which gaps are found
+    height_span: float  # of the whole terrain, which says how wild a height is
     sag: float = 0.0  # the part of the tolerance that is set aside for the earth's curvature
 
     def with_sag(self, counts: dict[Node, int]) -> "Job":

@@ -71,7 +71,7 @@ def _cleaned(samples: Samples, job: Job) -> Samples:
     if low == high and (low in MARKERS or abs(low) >= HUGE):
         return samples.select(np.zeros(len(heights), bool), "nodata")
     selection = Selection(samples, np.ones(len(heights), bool))
-    drop_false_heights(selection, job.request.options.keep_outliers)
+    drop_false_heights(selection, job.request.options.keep_outliers, job.height_span)
     return selection.samples
 
 

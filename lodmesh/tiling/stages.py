@@ -107,7 +107,8 @@ class Run:
             self.notes.append("The input has no units: took metres (--units changes it).")
         layout = census.layout_of(box, plan.raster, census.leaf_limit(request, count))
         occupancy = domain.occupancy_of(box, plan.raster, spacing)
-        return Job(request, store, layout, space, plan.raster, spacing, occupancy)
+        span = chunks.height_span(kept)
+        return Job(request, store, layout, space, plan.raster, spacing, occupancy, span)
 
     def _gather(self, job: Job, kept: list[Facts], picks_ground: bool) -> dict[Node, int]:
         """The number of samples in each leaf that has any."""

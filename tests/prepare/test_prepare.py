@@ -157,6 +157,17 @@ def test_degrees_become_metres_in_the_named_crs(longitude, latitude, as_raster):
     assert kept.frame.units == "m" and (kept.grid is not None) == (as_raster and latitude < 80)
 
 
+@pytest.mark.parametrize("crs", [4121, 4230, 4258])  # GGRS87 shifts GRS 80; ED50; ETRS89
+def test_a_raster_in_degrees_keeps_its_place_on_any_datum(crs):
+    grid = Grid(np.zeros((30, 30)), np.array([[0, 0.001, 23.0], [-0.001, 0, 38.0]]))
+    _, kept, _ = prepare(Samples(grid=grid), Options(crs=f"EPSG:{crs}"))
+    found, wanted = (
+        pyproj.Transformer.from_crs(source, 4326, always_xy=True).transform(*points.T[:2])
+        for source, points in ((kept.crs, kept.points), (crs, grid.points()))
+    )
+    assert np.abs(np.subtract(found, wanted)).max() < 1e-5
+
+
 def test_to_crs_converts_feet():
     points = hills(count=100) + np.array([1_300_000, 700_000, 0])
     _, kept, _ = prepare(Samples(points, frame=frame_of("EPSG:2992")), Options(to_crs="EPSG:2991"))

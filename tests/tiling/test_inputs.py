@@ -148,6 +148,16 @@ def test_lidar_is_sifted_as_build_sifts_it(tile, tmp_path, options):
     oracle.check_tolerance(tiles, lodmesh.read(paths).points[lod.used], 0.25)
 
 
+def test_a_mast_on_a_flat_leaf_is_judged_by_the_whole_terrain(tile, tmp_path):
+    points = inputs.on_ground(inputs.scattered(8000, 200))
+    east = points[:, 0] - points[:, 0].min()
+    points[:, 2] = np.maximum(east - 120, 0) / 2
+    points[np.abs(east - 40).argmin(), 2] = 15
+    inputs.lidar(tmp_path / "a.laz", points, classification=2)
+    assert lodmesh.build(tmp_path / "a.laz", vertices=10).left_out == {}
+    assert tile(tmp_path, tile_samples=2500).manifest["left_out"] == {}
+
+
 def test_an_unclassified_forest_gets_its_top_with_no_pits_along_the_seams(tile, tmp_path):
     """The densest leaves hold a bare field."""
     plan = np.r_[inputs.scattered(14_000, 100), inputs.scattered(3000, 20) - np.array([20, 0])]
