@@ -5,7 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from lodmesh.arrays import Floats, Ints, Longs, Mask
-from lodmesh.geometry.vectors import along, dot, normal_of, onto_triangle, row, sub, wide
+from lodmesh.geometry.vectors import (
+    Vector,
+    along,
+    cross,
+    dot,
+    normal_of,
+    onto_triangle,
+    row,
+    sub,
+    wide,
+)
 from lodmesh.jit import inline, kernel, routine
 from lodmesh.surface.tree import STACK_SIZE, Tree, face_tree, in_chunks
 
@@ -57,6 +67,24 @@ def _overlap(boxes: Floats, first: int, others: Floats, second: int) -> bool:
 
 
 @routine
+def _enters(
+    start: Vector, edge: Vector, corners: tuple[Vector, Vector, Vector], normal: Vector
+) -> bool:
+    """Whether an edge in a triangle's plane keeps some length when clipped to the triangle."""
+    first, last = 0.0, 1.0
+    for side in range(3):
+        inward = cross(normal, sub(corners[(side + 1) % 3], corners[side]))
+        depth, rate = dot(sub(start, corners[side]), inward), dot(edge, inward)
+        if max(depth, depth + rate) <= 0:
+            return False
+        if depth < 0:
+            first = max(first, -depth / rate)
+        elif depth + rate < 0:
+            last = min(last, -depth / rate)
+    return last - first > 1e-9
+
+
+@routine
 def _pierces(items: Floats, corners: Ints, item: int, other: int) -> bool:
     """Whether an edge of `item` that shares no vertex with `other` meets it."""
     a, b, c = row(items, 3 * other), row(items, 3 * other + 1), row(items, 3 * other + 2)
@@ -66,11 +94,15 @@ def _pierces(items: Floats, corners: Ints, item: int, other: int) -> bool:
         free = (vertex != corners[other, 0]) & (vertex != corners[other, 1])
         free &= vertex != corners[other, 2]
         height = dot(sub(end, a), normal)
-        if free and was_free and height * behind <= 0 and height != behind:
+        if free and was_free:
             edge = sub(row(items, 3 * item + step - 1), end)
-            hit = along(end, edge, height / (height - behind))
-            if onto_triangle(hit, a, b, c)[0] <= 1e-24 * dot(edge, edge):
-                return True
+            if height**2 + behind**2 < 1e-20 * dot(edge, edge) * dot(normal, normal):
+                if _enters(end, edge, (a, b, c), normal):
+                    return True
+            elif height * behind <= 0 and height != behind:
+                hit = along(end, edge, height / (height - behind))
+                if onto_triangle(hit, a, b, c)[0] <= 1e-24 * dot(edge, edge):
+                    return True
         behind, was_free = height, free
     return False
 

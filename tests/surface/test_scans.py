@@ -94,6 +94,17 @@ def test_no_level_of_a_thin_curved_wall_crosses_itself(points, expected):
         assert volume(mesh) > 0
 
 
+def test_no_level_of_a_flat_spiral_overlaps_itself():
+    x, y = np.random.default_rng(5).uniform(-1, 1, (2, 30_000))
+    radii, turns = np.hypot(x, y), np.arctan2(y, x) / (2 * np.pi)
+    lod = build(np.c_[x, y, 0 * x][(radii < 1) & ((4 * radii - turns) % 1 < 0.7)], vertices=60)
+    spots = np.c_[x, y][:3000]
+    for mesh in some_levels(lod):
+        a, b, c = mesh.vertices[mesh.faces.T, :2]
+        shares = np.linalg.solve(np.stack([b - a, c - a], axis=2), spots.T - a[..., None])
+        assert ((shares.min(axis=1) > 0) & (shares.sum(axis=1) < 1)).sum(axis=0).max() == 1
+
+
 def test_every_single_vertex_count_is_a_valid_torus():
     lod = build(shapes.torus(4000), vertices=150)
     for count in range(lod.min_vertices, 151):
