@@ -10,7 +10,7 @@ import numpy as np
 from lodmesh.arrays import Floats
 from lodmesh.errors import InputError
 from lodmesh.frame import Frame
-from lodmesh.goal import Errors
+from lodmesh.goal import Errors, Goal
 from lodmesh.io.convert import as_mesh
 from lodmesh.io.placement import Placement, bounds_of
 from lodmesh.io.read import as_samples
@@ -49,7 +49,7 @@ class Comparison:
 def compare(mesh: Any, samples: Any, **options: Any) -> Comparison:
     """Measure `mesh`: ours, a path, a trimesh or pyvista object, or (vertices, faces).
 
-    `samples` and `options` are as for `build`, and leave out the same samples but a scan's strays.
+    `samples` and `options` are as for `build`, and leave out the same samples.
     """
     level, known_kind = as_mesh(mesh)
     if known_kind and options.get("kind", "auto") == "auto":
@@ -60,6 +60,8 @@ def compare(mesh: Any, samples: Any, **options: Any) -> Comparison:
     if kind == "terrain" and known_kind is None and level.frame.up == "y":
         level = replace(level, vertices=Placement(turned=True).from_file(level.vertices))
     level = _as_terrain(level) if kind == "terrain" else replace(level, kind=kind)
+    if kind == "surface" and used.faces is None and not options.get("keep_outliers"):
+        used = _without_strays(used, len(level.vertices), options.get("fill_holes", False))
     residuals = import_module(f"lodmesh.{kind}").residuals(level, used)
     if kind == "terrain":
         _cover_outline(level, used, residuals)
@@ -99,6 +101,17 @@ def samples_in(frame: Frame, source: Any, options: dict[str, Any]) -> tuple[Kind
 
 def error_units(kind: Kind, frame: Frame) -> str | None:
     return {"terrain": frame.z_units, "surface": frame.units}.get(kind)
+
+
+def _without_strays(scan: Samples, vertices: int, fill_holes: bool) -> Samples:
+    """Strays are far from the scan's own reconstruction. The mesh under test has no say."""
+    from lodmesh.surface import grow
+
+    try:
+        growth = grow(scan, Goal(vertices=vertices), Options(effort="fast", fill_holes=fill_holes))
+    except InputError:  # check points, too few to show a surface
+        return scan
+    return scan.select(~growth.left_out["stray"], "stray") if growth.left_out else scan
 
 
 def _cover_outline(mesh: Mesh, samples: Samples, residuals: Floats) -> None:

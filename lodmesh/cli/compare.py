@@ -25,8 +25,7 @@ def command(
 ) -> None:
     """Measure any mesh, ours or another tool's, against samples.
 
-    The samples are those that `build` would use, and a scan's stray points too. The bias is the
-    mean of mesh minus sample.
+    The samples are those that `build` would use. The bias is the mean of mesh minus sample.
     """
     from lodmesh.cli import report
     from lodmesh.comparison import compare

@@ -102,6 +102,28 @@ def test_a_surface_gives_distances(tmp_path):
     assert found.bias is None
 
 
+def test_a_scans_errors_are_those_of_its_build(tmp_path):
+    ball = np.random.default_rng(0).normal(size=(6000, 3))
+    ball /= np.linalg.norm(ball, axis=1, keepdims=True)
+    ball[:5] *= 3
+    lod = lodmesh.build(ball, vertices=400)
+    for level in lod.levels[:2]:
+        level.save(tmp_path / "a.ply")
+        found = lodmesh.compare(tmp_path / "a.ply", ball)
+        assert found.left_out == lod.left_out == {"stray": 5}
+        assert (found.rms_error, found.max_error) == pytest.approx(
+            (level.rms_error, level.max_error)
+        )
+    assert lodmesh.compare(lod, ball, keep_outliers=True).max_error == pytest.approx(2, abs=0.05)
+
+
+def test_a_poor_mesh_makes_no_sample_a_stray():
+    ball = np.random.default_rng(0).normal(size=(6000, 3))
+    ball *= 10 / np.linalg.norm(ball, axis=1, keepdims=True)
+    found = lodmesh.compare(shapes.cube(), ball)
+    assert (found.count, found.left_out) == (6000, {})
+
+
 def test_a_volume_gives_differences_in_value(tmp_path):
     shapes.tetrahedra().save(tmp_path / "a.vtu")
     points = np.random.default_rng(0).random((50, 3))
