@@ -51,7 +51,7 @@ def face_tree(vertices: Floats, faces: Ints) -> Tree:
 
 def in_chunks(work: Callable[[slice], object], count: int, size: int = CHUNK) -> None:
     """Run `work` on slices that cover range(count), side by side."""
-    threads.run_all(work, (slice(start, start + size) for start in range(0, count, size)))
+    threads.in_ranges(lambda first, last: work(slice(first, last)), count, size)
 
 
 def nearest_points(tree: Tree, queries: Floats, count: int) -> tuple[Ints, Floats]:

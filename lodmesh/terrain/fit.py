@@ -47,7 +47,7 @@ def fit(grower: Grower, targets: Targets, goal: Goal, gaps: Gaps | None) -> Erro
             outlines = _Outlines(grower, targets, gaps)
             continue
         if room < 1:
-            encores = encores - 1 if vertices < SMALL_MESH else -1
+            encores = encores - 1 if room == 0 and vertices < SMALL_MESH else -1
         if need is None or (room < 1 and encores < 0):
             return aim.errors
         # Swaps can undo one another for ever, so a round that gained no vertex ends them.
