@@ -12,15 +12,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lodmesh.arrays import Array, Floats, Longs
+from lodmesh.geometry.groups import grouped
 from lodmesh.samples import Grid
 from lodmesh.terrain.lanes import WIDTH
 from lodmesh.terrain.planar import Vector
-from lodmesh.threads import in_ranges
+from lodmesh.threads import in_ranges, run_all
 
 # A strip of scattered points is about this many sample spacings tall.
 STRIP_HEIGHT = 2.5
 POINTS_PER_BUCKET = 2
-CELLS_PER_CALL = 1_000_000
+CELLS_PER_CALL, POINTS_PER_CALL, POINTS_PER_BIN = 1_000_000, 200_000, 30_000
 
 
 class Strips(NamedTuple):
@@ -112,48 +113,58 @@ def heights(strips: Strips) -> Floats:
 
 def of_points(x: Floats, y: Floats, z: Floats, weight: Floats | None) -> tuple[Strips, Longs]:
     """The strips, and for each of their slots the index of its point (-1 for padding)."""
-    count = len(x)
-    left, right = float(x.min()), float(x.max())
-    by_y = np.argsort(y)
-    bottom, top = y[by_y[0]], y[by_y[-1]]
+    count, by_y = len(x), _ascending(y)
+    left, right, bottom, top = float(x.min()), float(x.max()), y[by_y[0]], y[by_y[-1]]
     aspect = np.clip((top - bottom) / (right - left), 0.01, 100) if right > left else 1.0
     columns = math.ceil(count / max(1, round(math.sqrt(count * aspect) / STRIP_HEIGHT)))
-    rows = math.ceil(count / columns)
-    bottoms = y[by_y[::columns]]
-    tops = np.r_[y[by_y[columns - 1 : -1 : columns]], top]
-
-    order: Longs = np.empty((rows, columns + WIDTH), np.int64)
-    _sort_strips(order[:-1], by_y[: (rows - 1) * columns].reshape(-1, columns), x)
-    last = by_y[None, (rows - 1) * columns :]
-    _sort_strips(order[-1:], last, x)
-    del by_y
-    order = order.ravel()
-    xs, ys, zs = x[order], y[order], z[order]
-    weights = np.empty(0) if weight is None else weight[order]
-    for array, padding in ((zs, np.nan), (order, -1)):
-        array.reshape(rows, -1)[:, columns:] = padding
-        array.reshape(rows, -1)[-1, last.size :] = padding
-
-    bucket_count = columns // POINTS_PER_BUCKET + 1
+    rows, bucket_count = math.ceil(count / columns), columns // POINTS_PER_BUCKET + 1
     per_step = (bucket_count - 0.5) / (right - left) if right > left else 0.0
-    buckets = _bucket_starts(xs.reshape(rows, -1)[:, :columns], left, per_step, bucket_count)
-    slack = slack_within(left, right, bottom, top)
-    layout = (columns + WIDTH, left, per_step, 0.0, slack)
-    return Strips(xs, ys, zs, weights, bottoms, tops, buckets, *layout), order
+
+    sources = [x, y, z] if weight is None else [x, y, z, weight]
+    tables = [np.empty((rows, columns + WIDTH)) for _ in sources]
+    order: Longs = np.empty((rows, columns + WIDTH), np.int64)
+    buckets = np.empty((rows, bucket_count + 1), np.int64)
+
+    def fill(first: int, last: int) -> None:
+        """Sort these strips by x. Their padding lies on their last point."""
+        members = by_y[first * columns : last * columns].reshape(last - first, -1)
+        size, part = members.shape[1], order[first:last]
+        part[:, :size] = np.take_along_axis(members, np.argsort(x[members], axis=1), axis=1)
+        part[:, size:] = part[:, size - 1 : size]
+        for source, table in zip(sources, tables, strict=True):
+            table[first:last] = source[part]
+        tables[2][first:last, size:], part[:, size:] = np.nan, -1
+        keys = ((tables[0][first:last, :columns] - left) * per_step).astype(np.int64)
+        buckets[first:last] = _bucket_starts(keys, bucket_count)
+
+    in_ranges(fill, rows - 1, POINTS_PER_CALL // columns + 1)
+    fill(rows - 1, rows)
+    xs, ys, zs, weights = [*(table.ravel() for table in tables), np.empty(0)][:4]
+    bottoms, tops = y[by_y[::columns]], np.r_[y[by_y[columns - 1 : -1 : columns]], top]
+    layout = columns + WIDTH, left, per_step, 0.0, slack_within(left, right, bottom, top)
+    return Strips(xs, ys, zs, weights, bottoms, tops, buckets, *layout), order.ravel()
 
 
-def _sort_strips(order: Longs, members: Longs, x: Floats) -> None:
-    """Fill each row of `order` with its members by x, then repeats of the last."""
-    count = members.shape[1]
-    order[:, :count] = np.take_along_axis(members, np.argsort(x[members], axis=1), axis=1)
-    order[:, count:] = order[:, count - 1 : count]
+def _ascending(values: Floats) -> Array:
+    """`argsort`, in bins that fit the cache and are sorted side by side."""
+    bins = len(values) // POINTS_PER_BIN
+    low, high = (values.min(), values.max()) if bins > 1 else (0, 0)
+    if low == high:
+        return np.argsort(values)
+    starts, order = grouped(((values - low) * ((bins - 1) / (high - low))).astype(np.int32), bins)
+
+    def sort(number: int) -> None:
+        members = order[starts[number] : starts[number + 1]]
+        members[:] = members[np.argsort(values[members])]
+
+    run_all(sort, range(bins))
+    return order
 
 
-def _bucket_starts(x: Floats, left: float, per_step: float, count: int) -> Longs:
-    keys = ((x - left) * per_step).astype(np.int64)
-    keys += np.arange(len(x))[:, None] * (count + 1) + 1
-    sizes = np.bincount(keys.ravel(), minlength=len(x) * (count + 1))
-    return np.cumsum(sizes.reshape(len(x), -1), axis=1)
+def _bucket_starts(keys: Longs, count: int) -> Longs:
+    keys += np.arange(len(keys))[:, None] * (count + 1) + 1
+    sizes = np.bincount(keys.ravel(), minlength=len(keys) * (count + 1))
+    return np.cumsum(sizes.reshape(len(keys), -1), axis=1)
 
 
 def slack_within(*bounds: float) -> float:

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from lodmesh.goal import Goal
 from lodmesh.options import Options
 from lodmesh.samples import Grid, Samples
+from lodmesh.terrain import strips as layout
 from lodmesh.terrain.grower import Grower
 from lodmesh.terrain.scan import Loss
 from lodmesh.terrain.targets import Targets
@@ -51,3 +52,19 @@ def test_a_fit_sums_exactly_the_samples_in_its_triangle(layout, seed, squarings,
         (2 * power - 1) * slope @ shares**2,
     ]
     np.testing.assert_allclose(grower.fitter.fits[0], expected, rtol=1e-8, atol=1e-8)
+
+
+@pytest.mark.parametrize("spread", ["random", "standard_cauchy", "poisson"])
+def test_large_inputs_are_laid_out_as_small_ones(monkeypatch, spread):
+    rng = np.random.default_rng(0)
+    x, y, z = rng.random(5000), getattr(rng, spread)(size=5000).astype(float), rng.random(5000)
+    monkeypatch.setattr(layout, "POINTS_PER_BIN", 100)
+    monkeypatch.setattr(layout, "POINTS_PER_CALL", 300)
+    strips, order = layout.of_points(x, y, z, None)
+    assert np.array_equal(np.sort(order[order >= 0]), np.arange(5000))
+    assert np.array_equal(
+        layout.points_at(strips, np.arange(len(order))).T, np.array([x, y, z])[:, order[order >= 0]]
+    )
+    xs, ys = strips.x.reshape(-1, strips.width), strips.y.reshape(-1, strips.width)
+    assert (np.diff(xs) >= 0).all() and (strips.tops[:-1] <= strips.bottoms[1:]).all()
+    assert np.array_equal([ys.min(axis=1), ys.max(axis=1)], [strips.bottoms, strips.tops])
