@@ -6,11 +6,11 @@ from lodmesh.arrays import Array, Floats, Longs, Mask
 from lodmesh.jit import kernel
 
 
-def blurred(image: Array) -> Array:
+def blurred(image: Floats) -> Floats:
     """By (1, 2, 1) / 4 along both axes, with the border continued."""
-    padded = np.pad(image, 1, "edge")
-    rows = padded[:-2] + 2 * padded[1:-1] + padded[2:]
-    return np.asarray((rows[:, :-2] + 2 * rows[:, 1:-1] + rows[:, 2:]) / 16)
+    result = np.empty(image.shape)
+    _blur(np.require(image, float, ["C", "W"]), result, np.empty(image.shape[1] + 2))
+    return result
 
 
 def warped(image: Array, affine: Array, size: int) -> Array:
@@ -25,6 +25,17 @@ def nearest_known(known: Mask) -> Longs:
     nearest = np.where(known.ravel(), np.arange(known.size), -1)
     _flood(nearest, known.shape[1], np.empty_like(nearest))
     return nearest.reshape(known.shape)
+
+
+@kernel
+def _blur(image: Floats, result: Floats, line: Floats) -> None:
+    for row in range(len(image)):
+        above, below = image[max(row - 1, 0)], image[min(row + 1, len(image) - 1)]
+        for column in range(image.shape[1]):
+            line[column + 1] = above[column] + 2 * image[row, column] + below[column]
+        line[0], line[-1] = line[1], line[-2]
+        for column in range(image.shape[1]):
+            result[row, column] = (line[column] + 2 * line[column + 1] + line[column + 2]) / 16
 
 
 @kernel

@@ -1,7 +1,7 @@
 """Gives each level of a chain texture coordinates and a material with its maps."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -22,6 +22,7 @@ from lodmesh.samples import Samples
 from lodmesh.threads import run_all
 
 _TEXELS_PER_TASK = 1 << 15
+_LEVELS_AT_ONCE = 2  # one encodes its pictures while the other bakes; more would cost memory
 # glTF's codes for linear filtering, with mipmaps, and for clamping to the edge.
 _SAMPLER = {"magFilter": 9729, "minFilter": 9987, "wrapS": 33071, "wrapT": 33071}
 
@@ -48,27 +49,28 @@ def textured(
         raise InputError("an orthophoto is draped over terrain only; this mesh is a surface")
     if samples is None and orthophoto is None:
         raise InputError("textures are baked from the samples, which a saved hierarchy lacks")
+    progress.report("Baking", 0)
     if finest.kind == "terrain":
-        baked = _terrain(levels, samples, Plan.over(levels, size), orthophoto)
+        bake = _terrain_baker(levels[0], samples, Plan.over(levels, size), orthophoto)
     else:
         assert samples is not None
-        baked = _surface(levels, samples, size)
+        bake = _surface_baker(levels[0], samples, size)
     meshes: list[Mesh] = []
-    progress.report("Baking", 0)
-    for mesh in baked:
-        meshes.append(mesh)
+    for first in range(0, len(levels), _LEVELS_AT_ONCE):
+        meshes += run_all(bake, levels[first : first + _LEVELS_AT_ONCE])
         progress.report("Baking", len(meshes) / len(levels))
     return meshes
 
 
-def _terrain(
-    levels: Sequence[Mesh], samples: Samples | None, texture: Plan, photo: Orthophoto | None
-) -> Iterator[Mesh]:
+def _terrain_baker(
+    finest: Mesh, samples: Samples | None, texture: Plan, photo: Orthophoto | None
+) -> Callable[[Mesh], Mesh]:
     colors = plan.colors(texture, samples, photo)
     color_map = None if colors is None else _texture(colors)
-    z_scale = height_scale(levels[0].frame)
+    z_scale = height_scale(finest.frame)
     slopes = None if samples is None else plan.slopes(texture, samples).reshape(-1, 2) * z_scale
-    for level in levels:
+
+    def bake(level: Mesh) -> Mesh:
         points = level.vertices * (1, 1, z_scale)
         faces = np.require(level.cells, np.int32, ["C", "W"])
         normals = vertex_normals(points, faces)
@@ -77,23 +79,28 @@ def _terrain(
         if slopes is not None:
             encoded = run_all(partial(_encode_slopes, layout, slopes), _tasks(layout))
             normal_map = _texture(layout.image(np.concatenate(encoded)))
-        yield _dressed(level, layout, color_map, normal_map)
+        return _dressed(level, layout, color_map, normal_map)
+
+    return bake
 
 
 def _encode_slopes(layout: Layout, slopes: Array, texels: Longs) -> Bytes:
     return layout.encode(np.column_stack([-slopes[texels], np.ones(len(texels))]), texels)
 
 
-def _surface(levels: Sequence[Mesh], samples: Samples, size: int) -> Iterator[Mesh]:
+def _surface_baker(finest: Mesh, samples: Samples, size: int) -> Callable[[Mesh], Mesh]:
     from lodmesh.baking.atlas import unwrap
     from lodmesh.baking.scan import Scan
 
-    scan = Scan(samples, levels[0], size)
-    for level in levels:
+    scan = Scan(samples, finest, size)
+
+    def bake(level: Mesh) -> Mesh:
         layout = unwrap(level, size)
         normals, colors = scan.bake(layout)
         color_map = None if samples.colors is None else _texture(layout.image(colors))
-        yield _dressed(level, layout, color_map, _texture(layout.image(normals)))
+        return _dressed(level, layout, color_map, _texture(layout.image(normals)))
+
+    return bake
 
 
 def _tasks(layout: Layout) -> list[Longs]:

@@ -10,6 +10,7 @@ from lodmesh.baking.images import blurred, nearest_known, warped
 from lodmesh.errors import InputError
 from lodmesh.mesh import Mesh
 from lodmesh.samples import Grid, Samples
+from lodmesh.threads import run_all
 
 MIN_SIZE, MAX_SIZE = 16, 8192
 _UNPHOTOGRAPHED = 128
@@ -146,8 +147,8 @@ class _Lattice:
         columns, rows = np.clip(plan.extent / cell, min(64, plan.size), plan.size).astype(int)
         self.affine = plan.affine((rows, columns))
         self._shape = (rows, columns)
-        self._offsets = points - points.mean(axis=0)
-        u, v = plan.uv(points).T
+        self._offsets = [axis - axis.mean() for axis in points.T]
+        u, v = ((points[:, k] - plan.low[k]) / plan.extent[k] for k in (0, 1))
         index = (((1 - v) * rows).astype(int), (u * columns).astype(int))
         self._cells = np.ravel_multi_index(index, self._shape, mode="clip")
         self._weight = self._sum(np.ones(len(points)))
@@ -157,11 +158,13 @@ class _Lattice:
 
     def slopes(self) -> list[Array]:
         """Of the plane that fits best around each cell."""
-        means = [self.mean(offsets) for offsets in self._offsets.T]
-        xx, xy, yy, xz, yz = (
-            self.mean(self._offsets[:, i] * self._offsets[:, j]) - means[i] * means[j]
-            for i, j in ((0, 0), (0, 1), (1, 1), (0, 2), (1, 2))
-        )
+        means = run_all(self.mean, self._offsets)
+
+        def covariance(axes: tuple[int, int]) -> Floats:
+            i, j = axes
+            return np.asarray(self.mean(self._offsets[i] * self._offsets[j]) - means[i] * means[j])
+
+        xx, xy, yy, xz, yz = run_all(covariance, [(0, 0), (0, 1), (1, 1), (0, 2), (1, 2)])
         determinant = np.maximum(xx * yy - xy * xy, 1e-9 * (xx + yy) ** 2 + 1e-300)
         return [(xz * yy - yz * xy) / determinant, (yz * xx - xz * xy) / determinant]
 
