@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from lodmesh.arrays import Floats, Longs
+from lodmesh.arrays import Floats, Longs, Mask
 from lodmesh.geometry.halfedges import NONE
 from lodmesh.surface.shell import Shell, ends_of, unit_rows
+from lodmesh.surface.tree import nearest_faces
 from lodmesh.surface.untangle import FOLDED, faulty_faces
 from lodmesh.surface.weld import Welded, manifold
 
 CHOICES = 9  # the edges of a face and of its three neighbours
+FEW = 0.05  # of the faces
 
 
 def with_samples(shell: Shell, points: Floats, homes: Longs, skip: int) -> Welded:
@@ -28,11 +30,23 @@ def with_samples(shell: Shell, points: Floats, homes: Longs, skip: int) -> Welde
     # A split can run into a distant face, or fold the edge that it shares with another split.
     while True:
         welded = _split(shell, points, edges)
-        faulty = welded.shell.faces[faulty_faces(welded.shell)]
+        near = _near_new_faces(welded.shell, welded.sources >= len(shell.points))
+        faulty = welded.shell.faces[faulty_faces(welded.shell, near)]
         blamed = np.isin(len(shell.points) + np.arange(len(points)), welded.sources[faulty])
         if not blamed.any():
             return welded
         points, edges = points[~blamed], edges[~blamed]
+
+
+def _near_new_faces(shell: Shell, is_new: Mask) -> Mask | slice:
+    """Faces that include all those that can meet a face at a new vertex."""
+    new = shell.faces[is_new[shell.faces].any(axis=1)]
+    if not 0 < len(new) < FEW * len(shell.faces):
+        return slice(None if len(new) else 0)
+    a, b, c = shell.points.take(shell.faces.T, axis=0)
+    reach = np.maximum(np.linalg.norm(b - a, axis=1), np.linalg.norm(c - a, axis=1))
+    away = nearest_faces(shell.points, new, shell.points)[1]
+    return np.asarray(away[shell.faces[:, 0]] <= reach)
 
 
 def _best_edges(shell: Shell, points: Floats, homes: Longs, skip: int) -> Longs:
