@@ -17,6 +17,8 @@ _CORES = os.cpu_count() or 1
 def run_all(work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
     """`work` of every task, in order. The calling thread works too, so no short job waits."""
     listed = list(tasks)
+    if len(listed) < 2:
+        return [work(task) for task in listed]
     pending, results = enumerate(listed), dict[int, Result]()
 
     def take_tasks() -> None:
