@@ -32,6 +32,7 @@ class Run:
         self.request, self.output, self.workers = request, output, workers
         self.notes: list[str] = []
         self.left_out = Counter[str]()
+        self._chores: list[Any] = []
 
     def complete(self, paths: list[Path]) -> Facts:
         """Returns the manifest."""
@@ -57,6 +58,8 @@ class Run:
         self.notes += store.recall("outline", lambda: trace(sorted(tree.leaves)))
         tiles = self._mesh(job, tree, counts)
         self._write(job, tree, tiles)
+        for chore in self._chores:
+            chore.result()
         summary = {"key": key} | self._summary(job, count, tree, tiles)
         return listing.publish(job, self.output, tree, tiles, summary)
 
@@ -127,7 +130,7 @@ class Run:
         top_cell = 0.0 if job.raster or picks_ground else self._top_cell(job, [*map(leaf, polled)])
         tasks = [leaf(node, top_cell) for node in nodes]
         gathered = self.workers.map("Sorting", partial(leaves.gather, job, top_cell), tasks)
-        job.store.drop("chunks")
+        self._discard(job, "chunks")
         for facts in gathered:
             self.left_out.update(facts["left_out"])
         counts = {t.node: f["count"] for t, f in zip(tasks, gathered, strict=True) if f["count"]}
@@ -144,13 +147,17 @@ class Run:
             self.notes.append(f"Top surface: the highest return in each cell of {size:g}{unit}.")
         return size
 
+    def _discard(self, job: Job, subfolder: str) -> None:
+        """On one worker, so that the others go on."""
+        self._chores.append(self.workers.start(partial(job.store.drop, subfolder)))
+
     def _mesh(self, job: Job, tree: Tree, counts: dict[Node, int]) -> dict[Node, Facts]:
         # The largest first, so that no worker is left alone with one at the end.
         nodes = sorted(counts, key=lambda node: -counts[node])
         tasks = [(node, tree.touching(node)) for node in nodes]
         made = self.workers.map("Meshing", partial(meshes.mesh_leaf, job), tasks)
         tiles = dict(zip(nodes, made, strict=True))
-        job.store.drop("samples")
+        self._discard(job, "samples")
         for level in reversed(range(tree.depth)):
             parents = [
                 meshes.Parent(

@@ -111,7 +111,9 @@ def poisson(points: np.ndarray, simplify: Callable[..., Arrays], triangles: int)
     meshes.compute_normal_for_point_clouds(k=16)
     meshes.generate_surface_reconstruction_screened_poisson(depth=8, preclean=True, threads=2)
     fine = meshes.current_mesh()
-    return simplify(fine.vertex_matrix(), fine.face_matrix(), triangles)
+    return simplify(
+        *map(np.ascontiguousarray, (fine.vertex_matrix(), fine.face_matrix())), triangles
+    )
 
 
 SIMPLIFIERS = {"MeshLab": meshlab, "meshoptimizer": meshopt}

@@ -5,6 +5,7 @@ An argument below 1 shrinks the inputs by that factor. At 1 they and the scratch
 
 import json
 import math
+import os
 import shutil
 import subprocess
 import sys
@@ -105,6 +106,7 @@ def measure(case: Case, count: int, scratch: Path) -> None:
         if not (folder := scratch / str(samples)).exists():
             folder.mkdir()
             case.write(folder, samples)
+            os.sync()  # so that writing the input takes none of a run's time
         return tiled(folder, case.tolerance, workers)
 
     def shown(samples: int, workers: int) -> Result:
