@@ -9,8 +9,9 @@ from lodmesh.surface.tree import nearest_faces
 from lodmesh.surface.untangle import FOLDED, faulty_faces
 from lodmesh.surface.weld import Welded, manifold
 
-CHOICES = 9  # the edges of a face and of its three neighbours
+CHOICES = 9  # the edges that a sample tries in turn
 FEW = 0.05  # of the faces
+RINGS = 3  # of faces round the nearest, whose edges a few samples may choose among
 
 
 def with_samples(shell: Shell, points: Floats, homes: Longs, skip: int) -> Welded:
@@ -51,15 +52,18 @@ def _near_new_faces(shell: Shell, is_new: Mask) -> Mask | slice:
 
 def _best_edges(shell: Shell, points: Floats, homes: Longs, skip: int) -> Longs:
     """The edge that the detour through each point lengthens least, of those that fold nothing."""
-    sides = 3 * homes[:, None] + np.arange(3)
-    across = np.where(shell.twins[sides] == NONE, sides, shell.twins[sides])
-    edges = np.hstack([sides, *(across - across % 3 + (across + step) % 3 for step in (1, 2))])
+    rings = [3 * homes[:, None] + np.arange(3)]
+    for _ in range(RINGS if len(points) < FEW * len(shell.faces) else 1):
+        across = np.where(shell.twins[rings[-1]] == NONE, rings[-1], shell.twins[rings[-1]])
+        rings.append(np.hstack([across - across % 3 + (across + step) % 3 for step in (1, 2)]))
+    edges = np.hstack(rings)
     starts, ends = shell.points[shell.corners[edges]], shell.points[ends_of(shell, edges)]
     detours = sum(np.linalg.norm(end - points[:, None], axis=2) for end in (starts, ends))
     order = (detours / np.linalg.norm(ends - starts, axis=2)).argsort(axis=1, kind="stable")
     best = np.full(len(points), NONE)
     for choice in np.take_along_axis(edges, order, axis=1).T[skip:]:
-        waiting = np.flatnonzero(best == NONE)
+        if not len(waiting := np.flatnonzero(best == NONE)):
+            break
         sound = waiting[_sharpest_bend(shell, points[waiting], choice[waiting]) > FOLDED]
         best[sound] = choice[sound]
     return best

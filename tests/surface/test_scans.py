@@ -373,6 +373,14 @@ def test_a_sparse_scan_without_normals_keeps_its_horns(data):
     assert not lod.left_out
 
 
+@pytest.mark.parametrize("tolerance", [0.015, 0.003])
+def test_a_tolerance_reaches_the_rim_of_a_sparse_ear(data, tolerance):
+    scan = lodmesh.read(data / "scans" / "oni.xyz")
+    mesh = lodmesh.build(scan, max_error=tolerance).levels[0]
+    assert shapes.distances(scan.points, mesh).max() <= tolerance
+    assert topology(mesh) == BALL and not crossings(mesh)
+
+
 def test_a_room_faces_its_scanner(data):
     mesh = lodmesh.build(data / "scans" / "room_scan1.pcd", effort="fast").levels[0]
     a, b, c = mesh.vertices[mesh.faces.T]
