@@ -126,7 +126,7 @@ def scheduler_for(
         stdout=subprocess.PIPE,
         text=True,
         env=os.environ | threads | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
-        start_new_session=True,  # Ctrl-C ends it through its input, without a traceback a worker
+        start_new_session=True,  # so that Ctrl-C gives no traceback from each worker
     ) as process:
         assert process.stdout is not None
         yield process.stdout.readline
