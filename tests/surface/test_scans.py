@@ -271,6 +271,13 @@ def test_a_budget_stops_before_a_tolerance():
     assert (len(lod.levels[0].vertices), lod.goal_met) == (50, False)
 
 
+def test_a_rings_vertices_and_centres_stay_with_the_samples():
+    points = shapes.torus(20_000)
+    for mesh in build(points, vertices=1000).levels[:3]:
+        spots = np.r_[mesh.vertices, mesh.vertices[mesh.faces].mean(axis=1)]
+        assert cKDTree(points).query(spots)[0].max() < 1.5 * mesh.max_error + 0.05
+
+
 @pytest.mark.parametrize(
     ("goal", "bound"),
     [({"vertices": 1000}, 2), ({"rms_error": 0.01}, 2), ({"max_error": 0.03}, 1)],
