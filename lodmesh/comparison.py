@@ -10,7 +10,7 @@ import numpy as np
 from lodmesh.arrays import Floats
 from lodmesh.errors import InputError
 from lodmesh.frame import Frame
-from lodmesh.goal import Errors, Goal
+from lodmesh.goal import Errors
 from lodmesh.io.convert import as_mesh
 from lodmesh.io.placement import Placement, bounds_of
 from lodmesh.io.read import as_samples
@@ -105,13 +105,13 @@ def error_units(kind: Kind, frame: Frame) -> str | None:
 
 def _without_strays(scan: Samples, vertices: int, fill_holes: bool) -> Samples:
     """Strays are far from the scan's own reconstruction. The mesh under test has no say."""
-    from lodmesh.surface import grow
+    from lodmesh.surface import strays_of
 
     try:
-        growth = grow(scan, Goal(vertices=vertices), Options(effort="fast", fill_holes=fill_holes))
+        strays = strays_of(scan, vertices, fill_holes)
     except InputError:  # check points, too few to show a surface
         return scan
-    return scan.select(~growth.left_out["stray"], "stray") if growth.left_out else scan
+    return scan if strays is None else scan.select(~strays, "stray")
 
 
 def _cover_outline(mesh: Mesh, samples: Samples, residuals: Floats) -> None:

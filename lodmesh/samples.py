@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from lodmesh.arrays import Array, Bytes, Floats, Ints, Mask
+from lodmesh.arrays import Array, Bytes, Floats, Ints, Mask, bounds
 from lodmesh.frame import Frame
 from lodmesh.parts import Part
 
@@ -49,9 +49,8 @@ class Grid:
         filled = valid.any(axis=-1)
         ends = valid.argmax(axis=-1), valid.shape[-1] - 1 - valid[..., ::-1].argmax(axis=-1)
         cells = np.vstack([np.column_stack([np.argwhere(filled), end[filled]]) for end in ends])
-        positions = cells @ self.affine[:, :-1].T + self.affine[:, -1]
-        columns = [*positions.T, self.values()][:3]
-        return np.array([(column.min(), column.max()) for column in columns], float).T
+        box = bounds(cells @ self.affine[:, :-1].T + self.affine[:, -1])
+        return box if self.data.ndim == 3 else np.hstack([box, bounds(self.values()[:, None])])
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,9 +91,7 @@ class Samples:
 
     def bounds(self) -> Floats:
         """The least and greatest coordinates, as two rows."""
-        if self.grid is not None:
-            return self.grid.bounds()
-        return np.array([(column.min(), column.max()) for column in self.points.T]).T
+        return bounds(self.points) if self.grid is None else self.grid.bounds()
 
     def noted(self, text: str) -> "Samples":
         return replace(self, notes=(*self.notes, text))

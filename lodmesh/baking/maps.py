@@ -51,10 +51,10 @@ def textured(
         raise InputError("textures are baked from the samples, which a saved hierarchy lacks")
     progress.report("Baking", 0)
     if finest.kind == "terrain":
-        bake = _terrain_baker(levels[0], samples, Plan.over(levels, size), orthophoto)
+        bake = _terrain_baker(finest, samples, Plan.over(levels, size), orthophoto)
     else:
         assert samples is not None
-        bake = _surface_baker(levels[0], samples, size)
+        bake = _surface_baker(finest, samples, size)
     meshes: list[Mesh] = []
     for first in range(0, len(levels), _LEVELS_AT_ONCE):
         meshes += run_all(bake, levels[first : first + _LEVELS_AT_ONCE])

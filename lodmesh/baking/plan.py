@@ -148,7 +148,7 @@ class _Lattice:
         self.affine = plan.affine((rows, columns))
         self._shape = (rows, columns)
         self._offsets = [axis - axis.mean() for axis in points.T]
-        u, v = ((points[:, k] - plan.low[k]) / plan.extent[k] for k in (0, 1))
+        u, v = plan.uv(points).T
         index = (((1 - v) * rows).astype(int), (u * columns).astype(int))
         self._cells = np.ravel_multi_index(index, self._shape, mode="clip")
         self._weight = self._sum(np.ones(len(points)))

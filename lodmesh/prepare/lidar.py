@@ -69,8 +69,12 @@ def keep_highest(selection: Selection, size: float) -> None:
     """Of returns that lie above one another, keep the highest in each cell."""
     samples = selection.samples
     selection.keep(_highest(samples.points, size), "below the top surface")
-    unit = f" {samples.frame.units}" if samples.frame.units else ""
-    selection.note(f"Top surface: the highest return in each cell of {size:g}{unit}.")
+    selection.note(top_note(size, samples.frame.units))
+
+
+def top_note(size: float, units: str | None) -> str:
+    unit = f" {units}" if units else ""
+    return f"Top surface: the highest return in each cell of {size:g}{unit}."
 
 
 def _is_canopy(samples: Samples) -> bool:

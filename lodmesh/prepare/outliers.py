@@ -56,9 +56,13 @@ def _heights(samples: Samples) -> Array:
     return samples.points[:, 2] if samples.grid is None else samples.grid.values()
 
 
+def _plain(heights: Array) -> Array:
+    """Those that no file uses as a marker."""
+    return np.asarray(heights[(np.abs(heights) < HUGE) & ~np.isin(heights, list(MARKERS))])
+
+
 def _unmarked(heights: Array) -> Mask:
-    real = (heights > -HUGE) & (heights < HUGE)
-    plain = heights[real & ~np.isin(heights, list(MARKERS))]
+    real, plain = (heights > -HUGE) & (heights < HUGE), _plain(heights)
     if plain.size:
         low, high = float(plain.min()), float(plain.max())
         for marker, nearness in MARKERS.items():
@@ -69,8 +73,7 @@ def _unmarked(heights: Array) -> Mask:
 
 def usual_heights(heights: Array) -> list[float]:
     """The range of all but the highest and lowest hundredth, and markers; empty if none is left."""
-    some = probe(heights, PROBES)
-    some = some[(np.abs(some) < HUGE) & ~np.isin(some, list(MARKERS))]
+    some = _plain(probe(heights, PROBES))
     return quantiles(some, RARE, 1 - RARE).tolist() if some.size else []
 
 

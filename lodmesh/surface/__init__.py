@@ -11,7 +11,7 @@ reversed, is the record (`history`).
     shared      shell, draft, tree, measure
 """
 
-from lodmesh.surface.growth import grow
+from lodmesh.surface.growth import grow, strays_of
 from lodmesh.surface.measure import residuals, wander
 
-__all__ = ["grow", "residuals", "wander"]
+__all__ = ["grow", "residuals", "strays_of", "wander"]

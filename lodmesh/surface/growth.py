@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lodmesh.arrays import Floats
+from lodmesh.arrays import Floats, Mask, bounds
 from lodmesh.errors import InputError
 from lodmesh.geometry.halfedges import NONE
 from lodmesh.goal import Errors, Goal
@@ -69,9 +69,16 @@ def grow(samples: Samples, goal: Goal, options: Options) -> Growth:
     )
 
 
+def strays_of(samples: Samples, vertices: int, fill_holes: bool) -> Mask | None:
+    """The samples of a scan that a build to so many vertices leaves out, if any."""
+    origin, noise = _local_frame(samples.points)
+    scan = Scan(samples, samples.points - origin, fill_holes, False)
+    return _fine_enough(scan, Goal(vertices=vertices), noise).strays
+
+
 def _local_frame(points: Floats) -> tuple[Floats, float]:
     """An origin whose subtraction is exact, and the rounding error of a distance."""
-    low, high = np.array([(axis.min(), axis.max()) for axis in points.T]).T
+    low, high = bounds(points)
     middle = (low + high) / 2
     return np.where(abs(middle) > 100 * (high - low).max(), middle, 0), 64 * np.spacing(
         abs(np.r_[low, high]).max()

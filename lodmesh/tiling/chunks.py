@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lodmesh.arrays import Array, Floats, Longs
+from lodmesh.arrays import Array, Floats, Longs, bounds
 from lodmesh.frame import Frame
 from lodmesh.io.read.guards import reading
 from lodmesh.prepare import lidar
@@ -21,7 +21,7 @@ from lodmesh.samples import Grid, Samples
 from lodmesh.terrain.strips import oriented
 from lodmesh.tiling.inputs import Source
 from lodmesh.tiling.job import Job
-from lodmesh.tiling.quadtree import Layout, Node, bounds
+from lodmesh.tiling.quadtree import Layout, Node
 from lodmesh.tiling.request import Request
 from lodmesh.tiling.store import Facts, Store
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lodmesh.arrays import Array, Floats, Ints, Longs
+from lodmesh.arrays import Array, Floats, Ints, Longs, bounds
 from lodmesh.io.placement import Placement
 from lodmesh.io.write.asset import linear_colors, material_of
 from lodmesh.io.write.glb import Document
@@ -14,7 +14,7 @@ from lodmesh.io.write.gpu import Corners
 from lodmesh.mesh import Mesh
 from lodmesh.parts import Part
 from lodmesh.tiling.job import Job
-from lodmesh.tiling.quadtree import SIDES, Node, Tree, bounds
+from lodmesh.tiling.quadtree import SIDES, Node, Tree
 from lodmesh.tiling.seams import on_side
 from lodmesh.tiling.space import Space
 from lodmesh.tiling.store import Facts

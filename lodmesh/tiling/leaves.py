@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lodmesh.arrays import Floats, Mask
+from lodmesh.arrays import Floats, Mask, bounds
 from lodmesh.prepare import lidar
 from lodmesh.prepare.outliers import HUGE, MARKERS, drop_false_heights
 from lodmesh.prepare.selection import Selection
@@ -13,7 +13,7 @@ from lodmesh.samples import Grid, Samples
 from lodmesh.terrain import hull
 from lodmesh.tiling.chunks import cells_in, points_in, points_round
 from lodmesh.tiling.job import Job
-from lodmesh.tiling.quadtree import SIDES, Node, bounds
+from lodmesh.tiling.quadtree import SIDES, Node
 from lodmesh.tiling.store import Facts
 
 # The samples within this many spacings of a side shape its seams.

@@ -9,13 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
+from lodmesh.arrays import bounds
 from lodmesh.errors import InputError
 from lodmesh.io.write.asset import check_sidecar, write_sidecar
 from lodmesh.io.write.manifest import FIELD_OF_VIEW, VIEWPORT_HEIGHT, switch_distance
 from lodmesh.io.write.staging import check_target, together
 from lodmesh.tiling.content import file_of, placement_of, y_up
 from lodmesh.tiling.job import Job
-from lodmesh.tiling.quadtree import ROOT, Node, Tree, bounds
+from lodmesh.tiling.quadtree import ROOT, Node, Tree
 from lodmesh.tiling.store import Facts, Store
 
 TILESET, MANIFEST, SCRATCH = "tileset.json", "manifest.json", ".lodmesh-scratch"

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lodmesh.arrays import Floats, Ints
+from lodmesh.arrays import Floats, Ints, bounds
 from lodmesh.errors import InputError
 from lodmesh.goal import Goal
 from lodmesh.mesh import Mesh
@@ -17,7 +17,7 @@ from lodmesh.terrain.patch import Border, grow_patch
 from lodmesh.tiling.job import Job
 from lodmesh.tiling.leaves import samples_of
 from lodmesh.tiling.overlay import edges_among, largest_gap
-from lodmesh.tiling.quadtree import SIDES, Node, bounds
+from lodmesh.tiling.quadtree import SIDES, Node
 from lodmesh.tiling.seams import Borders, on_side, thinned
 from lodmesh.tiling.store import Facts
 

@@ -6,11 +6,10 @@ or where an edge of one crosses an edge of the other.
 
 import numpy as np
 
-from lodmesh.arrays import Floats, Ints, Longs
+from lodmesh.arrays import Floats, Ints, Longs, bounds
 from lodmesh.jit import inline, kernel
 from lodmesh.mesh import Mesh
 from lodmesh.terrain.measure import evaluate
-from lodmesh.tiling.quadtree import bounds
 
 EDGES_PER_BIN = 3
 

@@ -105,8 +105,3 @@ class Tree:
 def overlap(boxes: Floats, box: Floats) -> Longs:
     """The indices of the boxes (n, 2, 2) that have a point in common with `box`."""
     return np.flatnonzero(((boxes[:, 0] <= box[1]) & (boxes[:, 1] >= box[0])).all(axis=1))
-
-
-def bounds(points: Floats) -> Floats:
-    """The least and the greatest of each column."""
-    return np.array([(column.min(), column.max()) for column in points.T]).T

@@ -12,12 +12,14 @@ from typing import Any
 import numpy as np
 
 from lodmesh import progress
+from lodmesh.arrays import bounds
 from lodmesh.errors import InputError
+from lodmesh.prepare.lidar import top_note
 from lodmesh.tiling import census, chunks, domain, inputs, leaves, listing, meshes
 from lodmesh.tiling.cluster import Workers, code_version
 from lodmesh.tiling.content import content_of, write_tile
 from lodmesh.tiling.job import Job
-from lodmesh.tiling.quadtree import SIDES, Node, Tree, bounds, overlap
+from lodmesh.tiling.quadtree import SIDES, Node, Tree, overlap
 from lodmesh.tiling.rehearsal import rehearse
 from lodmesh.tiling.request import Request
 from lodmesh.tiling.space import space_of
@@ -143,8 +145,7 @@ class Run:
         poll = partial(self.workers.map, "Planning", partial(leaves.top_cell_size, job), polled)
         size = float(median_low([size for size in job.store.recall("top", poll) if size] or [0]))
         if size:
-            unit = f" {job.space.frame.units}" if job.space.frame.units else ""
-            self.notes.append(f"Top surface: the highest return in each cell of {size:g}{unit}.")
+            self.notes.append(top_note(size, job.space.frame.units))
         return size
 
     def _discard(self, job: Job, subfolder: str) -> None:
