@@ -1,5 +1,8 @@
 """Level-of-detail meshes with measured errors, from point clouds, terrain and volume samples."""
 
+# rasterio's wheel loads the system's libexpat if none is loaded yet. A Python that has its own,
+# such as conda's, then finds that one too old, and can parse no XML.
+import pyexpat  # noqa: F401
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 

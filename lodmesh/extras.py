@@ -1,28 +1,36 @@
-"""The optional dependencies, and what to say when one is missing."""
+"""The libraries that an install may lack, and what to say when one is missing."""
 
+import sys
 from importlib.util import find_spec
 
 from lodmesh.errors import InputError
 
-# For each extra, the module that it brings and its requirement.
-EXTRAS = {
-    "notebook": ("ipywidgets", "ipywidgets>=8"),
-    "tile": ("distributed", "dask[distributed]>=2025.1"),
-    "usd": ("pxr", "usd-core>=24.8"),
+# For each module, its requirement.
+REQUIREMENTS = {
+    "distributed": "dask[distributed]>=2027.1",
+    "ipywidgets": "ipywidgets>=8.1.9",
+    "pxr": "usd-core>=26.11",
+    "pye57": "pye57>=0.4.19",
 }
+# pyproject.toml leaves these out on later Pythons.
+ONLY_ON_3_14 = ("pxr", "pye57")
 
 
-def missing_extra(extra: str, purpose: str) -> str | None:
-    """How to install the extra, or None if it is there.
+def missing(module: str, purpose: str) -> str | None:
+    """How to get the module, or None if it is there.
 
     This names the dependency: `pip install lodmesh[...]` would ask PyPI, where lodmesh is not.
     """
-    module, requirement = EXTRAS[extra]
     if find_spec(module):
         return None
-    return f'{purpose} needs the {extra} extra: pip install "{requirement}"'
+    requirement = REQUIREMENTS[module]
+    needs = f"{purpose} needs {requirement.partition('>=')[0]}"
+    if module in ONLY_ON_3_14 and sys.version_info >= (3, 15):
+        major, minor = sys.version_info[:2]
+        return f"{needs}, which has no build for Python {major}.{minor}: use Python 3.14"
+    return f'{needs}: pip install "{requirement}"'
 
 
-def require_extra(extra: str, purpose: str) -> None:
-    if message := missing_extra(extra, purpose):
+def require(module: str, purpose: str) -> None:
+    if message := missing(module, purpose):
         raise InputError(message)

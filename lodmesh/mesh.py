@@ -32,7 +32,7 @@ class Mesh:
     face_parts: Ints | None = None  # (m,): indices into `parts`
     parts: tuple[Part, ...] = ()
     sources: tuple[Path, ...] = ()  # the files it was made from, which no output may replace
-    measure: Callable[["Mesh"], Errors | None] | None = None
+    measure: Callable[[Mesh], Errors | None] | None = None
 
     @property
     def faces(self) -> Ints:

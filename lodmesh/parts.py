@@ -9,7 +9,7 @@ class Material:
     """A glTF material object in which each texture's `index` points into `textures`."""
 
     gltf: dict[str, Any] = field(default_factory=dict)
-    textures: tuple["Texture", ...] = ()
+    textures: tuple[Texture, ...] = ()
 
 
 @dataclass(frozen=True)

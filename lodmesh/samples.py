@@ -93,13 +93,13 @@ class Samples:
         """The least and greatest coordinates, as two rows."""
         return bounds(self.points) if self.grid is None else self.grid.bounds()
 
-    def noted(self, text: str) -> "Samples":
+    def noted(self, text: str) -> Samples:
         return replace(self, notes=(*self.notes, text))
 
-    def without_faces(self) -> "Samples":
+    def without_faces(self) -> Samples:
         return replace(self, faces=None, uv=None, face_parts=None, parts=())
 
-    def select(self, keep: Mask, reason: str) -> "Samples":
+    def select(self, keep: Mask, reason: str) -> Samples:
         """The samples marked in `keep`, without faces; the rest are counted under `reason`."""
         dropped = len(keep) - int(np.count_nonzero(keep))
         if not dropped:

@@ -4,6 +4,7 @@ The terrain is the USGS elevation model of the Jacksboro fault, Tennessee, that 
 Its preview is the README's picture: cp demo_lod/jacksboro_preview.png docs/images/lods.png
 """
 
+import pyexpat  # noqa: F401 (before rasterio: see lodmesh/__init__.py)
 import sys
 import tempfile
 from pathlib import Path

@@ -1,5 +1,6 @@
 """Writes the generated samples in datasets/, or in the folder given."""
 
+import pyexpat  # noqa: F401 (before rasterio: see lodmesh/__init__.py)
 import sys
 from pathlib import Path
 

@@ -1,4 +1,5 @@
 import os
+import pyexpat  # noqa: F401 (before rasterio: see lodmesh/__init__.py)
 from pathlib import Path
 
 import pytest

@@ -8,14 +8,16 @@ import subprocess
 import sys
 import tomllib
 from importlib.metadata import packages_distributions
+from itertools import chain
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
 
 import lodmesh
+from lodmesh import extras
 from lodmesh.cli import main
-from lodmesh.extras import EXTRAS, missing_extra
 
 ROOT = Path(__file__).parents[1]
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
@@ -47,33 +49,53 @@ def test_help_loads_no_heavy_library():
 
 
 def test_the_dependencies_are_those_that_are_imported():
-    requirements = [*PROJECT["dependencies"], *(requirement for _, requirement in EXTRAS.values())]
-    declared = {word for line in requirements for word in re.findall(r"[a-z][\w-]+", line)}
+    requirements = [*PROJECT["dependencies"], *extras.REQUIREMENTS.values()]
+    names = (line.partition(";")[0] for line in requirements)
+    declared = {word for name in names for word in re.findall(r"[a-z][\w-]+", name)}
     modules = {m.split(".")[0] for path in ROOT.glob("lodmesh/**/*.py") for m, _ in imports(path)}
-    homes = packages_distributions()
+    homes = {"pxr": ["usd-core"]} | packages_distributions()  # which Python 3.15 lacks
     outside = modules - sys.stdlib_module_names - {"lodmesh"}
     used = {homes.get(module, [module])[0].lower().replace("_", "-") for module in outside}
-    assert used - {"llvmlite", "vtk"} <= declared  # numba and pyvista choose those two's versions
-    assert declared - {"dask", "distributed", "lazrs"} <= used
+    assert used - {"llvmlite"} <= declared  # numba chooses its version
+    assert declared - {"dask", "distributed"} <= used
 
 
-@pytest.mark.parametrize("extra", EXTRAS)
-def test_a_missing_extra_names_its_requirement(extra, monkeypatch):
-    (requirement,) = PROJECT["optional-dependencies"][extra]
-    monkeypatch.setitem(sys.modules, EXTRAS[extra][0], None)
-    assert missing_extra(extra, "x") == f'x needs the {extra} extra: pip install "{requirement}"'
+def test_scripts_import_pyexpat_before_rasterio():
+    scripts = {path.name: dict(imports(path)) for path in ROOT.glob("scripts/**/*.py")}
+    users = {name: list(modules) for name, modules in scripts.items() if "rasterio" in modules}
+    assert "demo.py" in users
+    for name, modules in users.items():
+        assert "pyexpat" in modules[: modules.index("rasterio")], name
+
+
+@pytest.mark.parametrize("module", extras.REQUIREMENTS)
+def test_the_advice_is_what_the_package_requires(module):
+    marker = "; python_version < '3.15'" if module in extras.ONLY_ON_3_14 else ""
+    declared = chain(PROJECT["dependencies"], *PROJECT["optional-dependencies"].values())
+    assert extras.REQUIREMENTS[module] + marker in declared
 
 
 @pytest.mark.parametrize(
-    ("extra", "command", "output"), [("usd", "build", "a.usdc"), ("tile", "tile", "tiles")]
+    ("minor", "module", "line", "advice"),
+    [
+        (14, "pxr", "build a.tif -o a.usdc", 'needs usd-core: pip install "usd-core>='),
+        (15, "pxr", "build a.tif -o a.usdc", "no build for Python 3.15: use Python 3.14"),
+        (14, "pye57", "build a.e57", 'needs pye57: pip install "pye57>='),
+        (15, "pye57", "build a.e57", "no build for Python 3.15: use Python 3.14"),
+        (15, "distributed", "tile a.tif -o tiles", 'pip install "dask[distributed]>='),
+    ],
 )
-def test_a_command_says_which_extra_it_lacks(extra, command, output, tmp_path, monkeypatch):
-    monkeypatch.setitem(sys.modules, EXTRAS[extra][0], None)
-    arguments = [str(ROOT / "datasets/hills.tif"), "--max-error", "1", "-o", str(tmp_path / output)]
-    result = CliRunner().invoke(main, [command, *arguments])
-    assert result.exit_code == 2
-    assert f'pip install "{EXTRAS[extra][1]}"' in result.stderr
-    assert list(tmp_path.iterdir()) == []
+def test_a_command_says_how_to_get_what_it_lacks(
+    minor, module, line, advice, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(sys.modules, module, None)
+    monkeypatch.setattr(extras, "sys", SimpleNamespace(version_info=(3, minor, 1)))
+    source = shutil.copy(ROOT / "datasets/hills.tif", tmp_path / line.split()[1])
+    result = CliRunner().invoke(main, f"{line} --max-error 1")
+    (message,) = result.stderr.splitlines()
+    assert result.exit_code == 2 and advice in message
+    assert list(tmp_path.iterdir()) == [source]
 
 
 KERNEL = """

@@ -37,7 +37,7 @@ class Plan:
     size: int
 
     @classmethod
-    def over(cls, levels: Sequence[Mesh], size: int) -> "Plan":
+    def over(cls, levels: Sequence[Mesh], size: int) -> Plan:
         check_size(size)
         xy = np.concatenate([level.vertices[:, :2] for level in levels])
         return cls(xy.min(axis=0), np.ptp(xy, axis=0), size)

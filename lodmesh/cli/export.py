@@ -53,7 +53,7 @@ def command(
     report.show(result, as_json, hidden=["notes"])
 
 
-def _chain(lod: "Hierarchy", levels: int | None = None, **limits: Any) -> tuple[int, ...]:
+def _chain(lod: Hierarchy, levels: int | None = None, **limits: Any) -> tuple[int, ...]:
     from lodmesh.goal import Goal
     from lodmesh.pipeline import goals_of
 

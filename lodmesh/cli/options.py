@@ -44,7 +44,7 @@ class Group:
         command.params += self._options
         return command
 
-    def only(self, *names: str) -> "Group":
+    def only(self, *names: str) -> Group:
         return Group(*(option for option in self._options if option.name in names))
 
     def given(self, values: dict[str, Any]) -> dict[str, Any]:

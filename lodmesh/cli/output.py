@@ -31,7 +31,7 @@ class Output:
     @classmethod
     def of(
         cls, target: str | None, source: Path, goals: dict[str, Any], options: WriteOptions
-    ) -> "Output":
+    ) -> Output:
         """Refuses at once what could not be written after the work."""
         stem = Path(source.name.removesuffix(".gz").removesuffix(".GZ")).stem
         path = Path(f"{stem}_lod" if target is None else target)

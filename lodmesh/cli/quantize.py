@@ -47,7 +47,7 @@ def command(
     report.show({"colors": len(palette), "written": [str(output)]}, as_json)
 
 
-def _opened(path: Path) -> "Image":
+def _opened(path: Path) -> Image:
     """Upright, since the result has no orientation tag."""
     from PIL import Image, ImageOps
 
@@ -60,7 +60,7 @@ def _opened(path: Path) -> "Image":
         raise InputError(f"cannot read {path}: {getattr(fault, 'strerror', 0) or fault}") from None
 
 
-def _picture(palette: "Bytes", indices: "Array") -> "Image":
+def _picture(palette: Bytes, indices: Array) -> Image:
     from PIL import Image
 
     if len(palette) > _PNG_PALETTE:

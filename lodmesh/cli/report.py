@@ -57,7 +57,8 @@ def _table(levels: list[dict[str, Any]], units: str | None) -> str:
         rows.append([f"LOD{number}", *(_text(name, level.get(name), units) for name in names)])
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     aligns = ["<", *("<" if name == "file" else ">" for name in names)]
-    lines = (map(format, row, map("{}{}".format, aligns, widths)) for row in rows)
+    specs = [f"{align}{width}" for align, width in zip(aligns, widths, strict=True)]
+    lines = (map(format, row, specs, strict=True) for row in rows)
     return "\n".join("  ".join(cells).rstrip() for cells in lines)
 
 

@@ -90,7 +90,7 @@ class Clustering:
     def max_error(self) -> float:
         return float(np.sqrt(self._cells.tally[:, REACH].max()))
 
-    def at(self, k: int) -> "Clustering":
+    def at(self, k: int) -> Clustering:
         """The clustering as it stood with `k` centres."""
         k, count = whole(k, "k"), len(self.centers)
         if k == count:

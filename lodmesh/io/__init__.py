@@ -1,1 +1,5 @@
 """Files in and out."""
+
+import os
+
+type PathLike = str | os.PathLike[str]

@@ -87,7 +87,7 @@ def _threshold(heights: Array, spacing: float, span: float) -> float:
     return max(min(span, max(span / 20, 50 * spacing)), 2 * spacing)
 
 
-def _is_wild(rises: Floats, distances: Floats, survey: "Survey") -> Mask:
+def _is_wild(rises: Floats, distances: Floats, survey: Survey) -> Mask:
     """For each row of neighbours' heights above a suspect (NaN for none): is the suspect wild?
 
     `distances` are those to the nearest neighbours: a far sample may well be at another height.
@@ -104,7 +104,7 @@ def _is_wild(rises: Floats, distances: Floats, survey: "Survey") -> Mask:
     return np.asarray((np.maximum(low, -high) > limit) & (counts >= 3))
 
 
-def _survey(samples: Samples, span: float) -> "Survey":
+def _survey(samples: Samples, span: float) -> Survey:
     stretch = height_units_per_unit(samples.frame)
     if samples.grid is not None:
         return _RasterSurvey(samples.grid, stretch, span)

@@ -26,8 +26,8 @@ def as_mesh(result: Mesh | tuple[Array, Array], dimensions: int) -> Mesh:
     try:
         rows, cells = np.asarray(result[0], float), np.asarray(result[1], np.int32)
         fits = rows.shape[1:] == cells.shape[1:] == (width,)
-        fits = fits and 0 <= cells.min() <= cells.max() < len(rows)
-    except (TypeError, ValueError, LookupError):
+        fits = fits and bool(0 <= cells.min() <= cells.max() < len(rows))
+    except TypeError, ValueError, LookupError:
         fits = False
     if not fits:
         raise InputError(f"a method must return a Mesh, or vertices and cells of {width} columns")

@@ -78,7 +78,7 @@ class Descent:
     def size(self) -> int:
         return len(self.shell.points)
 
-    def fork(self) -> "Descent":
+    def fork(self) -> Descent:
         other = copy.copy(self)
         other.shell, other.history = copied(self.shell), copy.copy(self.history)
         other._pool = self._pool._replace(homes=self._pool.homes.copy())

@@ -14,10 +14,10 @@ class Draft(NamedTuple):
     shell: Shell
     centres: Ints  # for each vertex, the centre that it is or lies beside
 
-    def with_faces(self, faces: Array) -> "Draft":
+    def with_faces(self, faces: Array) -> Draft:
         return draft_of(self.shell.points, faces, self.centres)
 
-    def plugged(self, chosen: Mask) -> "Draft":
+    def plugged(self, chosen: Mask) -> Draft:
         """With a fan around a new vertex in each loop of the `chosen` border edges."""
         if not chosen.any():
             return self

@@ -112,7 +112,7 @@ def _false_handles(front: Front) -> Longs:
 def _without_clutter(draft: Draft, sureness: Floats) -> Draft:
     faces, pieces = draft.shell.faces, pieces_of(draft.shell.twins)
     sizes, sure = np.bincount(pieces), np.bincount(pieces, sureness[draft.centres[faces[:, 0]]])
-    large = sizes >= min(FEWEST_FACES, sizes.max(initial=0))
+    large = sizes >= min(FEWEST_FACES, int(sizes.max(initial=0)))
     kept = (large & (sure >= SURE_SHARE * sizes))[pieces]
     if not kept.any():
         raise InputError(NO_SURFACE)

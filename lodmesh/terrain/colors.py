@@ -45,8 +45,7 @@ def _mixed(positions: Floats, samples: Samples, chosen: Longs) -> Bytes:
     assert samples.colors is not None
     tree = KDTree(samples.points[chosen, :2], balanced_tree=False)
     ranks = list(range(1, min(NEAREST, len(chosen)) + 1))
-    found = tree.query(positions[:, :2], ranks, workers=thread_count())
-    distances, nearest = map(np.asarray, found)
+    distances, nearest = tree.query(positions[:, :2], ranks, workers=thread_count())
     # By inverse distance, so that a vertex on a sample has exactly its colour.
     weights = (distances[:, :1] + 1e-100) / (distances + 1e-100)
     mixed = np.einsum("vk,vkc->vc", weights, samples.colors[chosen[nearest]])

@@ -36,7 +36,7 @@ class Occupancy(NamedTuple):
     beyond: Mask | None = None  # cells that count as the outside, wherever they lie
 
 
-def gaps_among(strips: Strips, count: int, polygon: Floats, max_gap: float | None) -> "Gaps | None":
+def gaps_among(strips: Strips, count: int, polygon: Floats, max_gap: float | None) -> Gaps | None:
     if strips.per_row and count == layout.heights(strips).size:
         return None
     grid = _occupancy(strips, polygon, math.sqrt(hull.area(polygon) / count))

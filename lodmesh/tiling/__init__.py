@@ -2,20 +2,18 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from lodmesh.errors import InputError
-
-if TYPE_CHECKING:
-    from lodmesh.io.read.guards import PathLike
+from lodmesh.io import PathLike
 
 MESHING = ("effort", "max_gap", "classes", "keep_outliers", "crs", "to_crs", "units")
 READING = ("encoding", "cell_size", "height_scale", "nodata", "band")
 
 
 def tile(
-    source: "PathLike | Sequence[PathLike]",
-    output: "PathLike",
+    source: PathLike | Sequence[PathLike],
+    output: PathLike,
     *,
     max_error: float,
     local: bool = False,

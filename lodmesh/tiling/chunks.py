@@ -188,7 +188,7 @@ def _spans(job: Job, chunk: Facts, box: Floats) -> list[slice]:
     """Of the chunk's points, those in the bins that meet the box."""
     (west, east), (south, north) = _bins(box, np.array(chunk["box"]))
     starts, rows = job.store.bulk(f"{chunk['name']}_starts"), BINS * np.arange(south, north + 1)
-    return list(map(slice, starts[rows + west], starts[rows + east + 1]))
+    return list(map(slice, starts[rows + west], starts[rows + east + 1], strict=True))
 
 
 def _joined(rows: Array, spans: list[slice]) -> Array:
@@ -206,7 +206,9 @@ def cells_in(job: Job, node: Node, chunks: list[Facts]) -> Samples:
     for cells, first in parts[::-1]:
         start, end = np.maximum(low, first), np.minimum(high, np.add(first, cells.shape[::-1]))
         if (start < end).all():
-            own, theirs = (tuple(map(slice, start - at, end - at))[::-1] for at in (low, first))
+            own, theirs = (
+                tuple(map(slice, start - at, end - at, strict=True))[::-1] for at in (low, first)
+            )
             np.copyto(data[own], cells[theirs], where=np.isfinite(cells[theirs]))
     (x_step, y_step), (west, south) = job.raster.steps, job.raster.first + low * 2 * half
     return Samples(grid=Grid(data, np.array([[0, x_step, west], [y_step, 0, south]])))

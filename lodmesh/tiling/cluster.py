@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 
 from lodmesh import progress
 from lodmesh.errors import InputError
-from lodmesh.extras import require_extra
+from lodmesh.extras import require
 from lodmesh.io.read.guards import free_memory
 from lodmesh.threads import thread_count
 
@@ -113,7 +113,7 @@ def scheduler_for(
     """Yields a function that waits for the address: the given one, or a new local cluster's."""
     if count is not None and (scheduler or not isinstance(count, Integral) or count < 1):
         raise InputError("workers must be 1 or more, and is for the local cluster only")
-    require_extra("tile", "tile")
+    require("distributed", "tile")
     if scheduler:
         yield lambda: scheduler
         return

@@ -53,13 +53,14 @@ def trace(job: Job, count: int, leaves: list[Node]) -> list[str]:
 
 def _occupancy(job: Job, leaves: list[Node], parts: list[dict[str, Floats]]) -> gaps.Occupancy:
     """A gap that holds a whole tile is open, since that tile is not made."""
-    shape = np.max([part["first"][::-1] + part["occupied"].shape for part in parts], axis=0)
+    ends = [part["first"][::-1] + part["occupied"].shape for part in parts]
+    shape = tuple(np.max(ends, axis=0))
     (west, south), (x_step, y_step) = job.occupancy
     x, y = west + x_step * np.arange(shape[1]), south + y_step * np.arange(shape[0])
     cells, beyond = np.zeros(shape, bool), np.ones(shape, bool)
     for leaf, part in zip(leaves, parts, strict=True):
         first, occupied = part["first"][::-1], part["occupied"]
-        cells[tuple(map(slice, first, first + occupied.shape))] |= occupied
+        cells[tuple(map(slice, first, first + occupied.shape, strict=True))] |= occupied
         across, upward = job.layout.box(leaf).T
         beyond[slice(*np.searchsorted(y, upward)), slice(*np.searchsorted(x, across))] = False
     raster_cell = max(job.raster.steps) if job.raster else 0.0

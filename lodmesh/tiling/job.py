@@ -41,7 +41,7 @@ class Job:
     height_span: float  # of the whole terrain, which says how wild a height is
     sag: float = 0.0  # the part of the tolerance that is set aside for the earth's curvature
 
-    def with_sag(self, counts: dict[Node, int]) -> "Job":
+    def with_sag(self, counts: dict[Node, int]) -> Job:
         """Sag costs triangles in proportion and saves others in inverse: hence the root."""
         areas = [math.prod(self.layout.size) / 4**node.level / n for node, n in counts.items()]
         area = math.prod(self.raster.steps) if self.raster else float(np.median(areas))

@@ -24,19 +24,19 @@ class Node(NamedTuple):
     def name(self) -> str:
         return f"{self.level}_{self.column}_{self.row}"
 
-    def above(self, level: int) -> "Node":
+    def above(self, level: int) -> Node:
         shift = self.level - level
         return Node(level, self.column >> shift, self.row >> shift)
 
-    def quarters(self) -> list["Node"]:
+    def quarters(self) -> list[Node]:
         level, column, row = self.level + 1, 2 * self.column, 2 * self.row
         return [Node(level, column + east, row + north) for north in (0, 1) for east in (0, 1)]
 
-    def beside(self, axis: int, end: int) -> "Node":
+    def beside(self, axis: int, end: int) -> Node:
         step = 2 * end - 1
         return Node(self.level, self.column + step * (1 - axis), self.row + step * axis)
 
-    def touches(self, other: "Node") -> bool:
+    def touches(self, other: Node) -> bool:
         """Whether the two squares have any point in common."""
         for mine, theirs in ((self.column, other.column), (self.row, other.row)):
             before = (mine + 1) << other.level < theirs << self.level

@@ -8,7 +8,8 @@ from numbers import Integral, Real
 from pathlib import Path
 
 from lodmesh.errors import InputError
-from lodmesh.io.read.guards import PathLike, reading
+from lodmesh.io import PathLike
+from lodmesh.io.read.guards import reading
 from lodmesh.io.read.options import ReadOptions
 from lodmesh.options import Options
 from lodmesh.prepare.lidar import listed_classes

@@ -108,7 +108,7 @@ def _ground(samples: Floats, places: Floats, spacing: float) -> tuple[Floats, Fl
     """The heights of planes fitted to each place's nearest samples, and the nearest's distance."""
     ranks = list(range(1, min(NEAREST, len(samples)) + 1))
     tree = KDTree(samples[:, :2], balanced_tree=False)
-    distances, nearest = map(np.asarray, tree.query(places, ranks))
+    distances, nearest = tree.query(places, ranks)
     weights = (distances / spacing) ** 2 + 1e-6
     weights = 1 / (weights * weights)
     weights /= weights.sum(axis=1, keepdims=True)

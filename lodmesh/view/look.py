@@ -46,7 +46,7 @@ class Stage:
     axes: Floats  # rows: to the viewer's right, to the picture's top, towards the viewer
 
     @classmethod
-    def of(cls, mesh: Mesh) -> "Stage":
+    def of(cls, mesh: Mesh) -> Stage:
         low, high = mesh.vertices.min(axis=0), mesh.vertices.max(axis=0)
         scale, exaggeration = np.ones(3), 1.0
         if mesh.kind == "terrain":

@@ -133,7 +133,7 @@ def _color_bar(title: str, colors: Any) -> vtkScalarBarActor:
     bar.SetTitle(title)
     bar.SetOrientationToHorizontal()
     bar.SetNumberOfLabels(2)
-    bar.SetLabelFormat("{:.5g}" if pv.vtk_version_info >= (9, 6) else "%.5g")
+    bar.SetLabelFormat("{:.5g}")
     bar.SetPosition(0.58, 0.02)
     bar.SetPosition2(0.34, 0.06)
     bar.UnconstrainedFontSizeOn()

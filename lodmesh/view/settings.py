@@ -36,7 +36,7 @@ class Settings:
         return [self.vertices, self.other_vertices][: 1 + self.side_by_side]
 
     @classmethod
-    def of(cls, lod: Hierarchy, **options: object) -> "Settings":
+    def of(cls, lod: Hierarchy, **options: object) -> Settings:
         """The options over the defaults that suit `lod`, checked."""
         finest = lod.levels[0]
         is_bare = finest.colors is None and not finest.parts and lod.kind != "surface"

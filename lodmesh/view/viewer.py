@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 from lodmesh.errors import InputError
-from lodmesh.extras import missing_extra
+from lodmesh.extras import missing
 from lodmesh.hierarchy import Hierarchy
 from lodmesh.io.write import atomic, check_target, together
 from lodmesh.mesh import Mesh
@@ -52,9 +52,9 @@ def show(
             if gif:
                 _save(refinement(lod), gif)
     elif _in_notebook():
-        if missing := missing_extra("notebook", "an interactive view"):
-            warnings.warn(missing, stacklevel=3)
-        if missing or not graphics():
+        if advice := missing("ipywidgets", "an interactive view"):
+            warnings.warn(advice, stacklevel=3)
+        if advice or not graphics():
             return picture(lod, settings)
         from lodmesh.view.notebook import panel
 

@@ -1,6 +1,7 @@
 """What scale.py times. A case takes a size, makes its input, and returns the work to time."""
 
 import os
+import pyexpat  # noqa: F401 (before rasterio: see lodmesh/__init__.py)
 import subprocess
 import sys
 import tempfile

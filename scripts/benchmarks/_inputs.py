@@ -1,6 +1,7 @@
 """Awkward generated inputs of any size, in memory and as files in the working directory."""
 
 import math
+import pyexpat  # noqa: F401 (before rasterio: see lodmesh/__init__.py)
 from collections.abc import Callable
 from functools import cache, lru_cache
 from pathlib import Path

@@ -4,8 +4,8 @@ import argparse
 from collections.abc import Callable
 from functools import partial
 
+import igl
 import numpy as np
-import point_cloud_utils
 import trimesh
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter
@@ -40,15 +40,15 @@ def rms(errors: np.ndarray) -> float:
 
 def two_sided(truth: Arrays, vertices: np.ndarray, faces: np.ndarray) -> float:
     meshes = [trimesh.Trimesh(*mesh, process=False) for mesh in (truth, (vertices, faces))]
-    distances = [
-        point_cloud_utils.closest_points_on_mesh(
+    squares = [
+        igl.point_mesh_squared_distance(
             np.array(trimesh.sample.sample_surface(here, 30_000, seed=1)[0]),
             np.array(there.vertices),
-            np.array(there.faces),
+            np.array(there.faces, np.int64),
         )[0]
         for here, there in (meshes, meshes[::-1])
     ]
-    return rms(np.concatenate(distances))
+    return float(np.sqrt(np.mean(squares)))
 
 
 def curves(meshes: dict[str, list[Arrays]], score: Callable[..., float]) -> Curves:

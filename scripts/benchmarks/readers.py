@@ -1,5 +1,6 @@
 """Reading beside the bare libraries, and what `prepare` costs on clean terrain."""
 
+import pyexpat  # noqa: F401 (before rasterio: see lodmesh/__init__.py)
 import sys
 import tempfile
 from collections.abc import Callable, Iterator

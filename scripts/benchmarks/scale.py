@@ -12,6 +12,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import pairwise, starmap
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import NamedTuple
@@ -153,7 +154,7 @@ def show(results: dict[str, list[Run]], columns: int) -> None:
     for name in sorted(results, key=badness, reverse=True):
         runs, chosen = [run for run in results[name] if not run.fault], judged(results[name])
         times = "".join(f"{run.seconds:9.3g} ({short(run.size)})".ljust(16) for run in runs)
-        rises = "".join(f"{g:6.2f}{' !'[g > 1]}" for g in map(growth, runs, runs[1:]))
+        rises = "".join(f"{g:6.2f}{' !'[g > 1]}" for g in starmap(growth, pairwise(runs)))
         verdict = f"{chosen.ratio:9,.{2 if chosen.ratio < 100 else 0}f}  {chosen.against}"
         verdict = f"{chosen.fault or verdict} at {short(chosen.size)}"
         line = f"{name:34}{times:{16 * columns}}{rises:{7 * (columns - 1)}}"

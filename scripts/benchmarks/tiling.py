@@ -6,6 +6,7 @@ An argument below 1 shrinks the inputs by that factor. At 1 they and the scratch
 import json
 import math
 import os
+import pyexpat  # noqa: F401 (before rasterio: see lodmesh/__init__.py)
 import shutil
 import subprocess
 import sys

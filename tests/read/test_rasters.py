@@ -93,7 +93,17 @@ def test_a_vrt_reads_local_files_only(tmp_path):
 
 
 def test_too_big_is_refused_with_an_estimate(tmp_path):
+    empty = {"tiled": True, "blockxsize": 8192, "blockysize": 8192, "sparse_ok": True}
+    side, corner = 900_000, Affine(2, 0, 0, 0, -2, 0)
+    rasterio.open(
+        tmp_path / "a.tif", "w", "GTiff", side, side, 1, None, corner, "int16", **empty
+    ).close()
+    with pytest.raises(InputError, match=r"810,000,000,000 samples .* GB.*lodmesh tile"):
+        read(tmp_path / "a.tif")
+
+
+def test_a_grid_far_shorter_than_its_header_says_is_damaged(tmp_path):
     header = "ncols 900000\nnrows 900000\nxllcorner 0\nyllcorner 0\ncellsize 1\n1 2 3\n"
     (tmp_path / "a.asc").write_text(header)
-    with pytest.raises(InputError, match=r"GB.*lodmesh tile"):
+    with pytest.raises(InputError, match=r"damaged.*900000 x 900000"):
         read(tmp_path / "a.asc")

@@ -148,7 +148,7 @@ def _record(header: _Header, arrays: dict[str, Array], name: str) -> Record:
     vertices, cells = _track("vertex", arrays, vertex_rows), _track("cell", arrays, cell_rows)
 
     live = arrays["cells"][:, 0] >= 0
-    _require(_within(arrays["cells"][live], 0, vertices.slots.max()), "a cell has no vertex")
+    _require(_within(arrays["cells"][live], 0, int(vertices.slots.max())), "a cell has no vertex")
     if "face_parts" in arrays:
         _require(_within(arrays["face_parts"][live], 0, len(header.parts) - 1), "a lost part")
     _require(_within(arrays["cell_counts"], 1, len(cells.slots)), "impossible cell counts")

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from lodmesh.errors import InputError
-from lodmesh.io.read.guards import PathLike, reading
+from lodmesh.io import PathLike
+from lodmesh.io.read.guards import reading
 from lodmesh.io.read.merge import merged
 from lodmesh.io.read.objects import from_object
 from lodmesh.io.read.options import ReadOptions

@@ -11,7 +11,8 @@ import numpy as np
 from lodmesh.arrays import Floats
 from lodmesh.errors import InputError
 from lodmesh.frame import Frame
-from lodmesh.io.read.guards import PathLike, reading
+from lodmesh.io import PathLike
+from lodmesh.io.read.guards import reading
 
 GeoJson = PathLike | Mapping[str, Any]
 

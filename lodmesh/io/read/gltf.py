@@ -222,4 +222,4 @@ def _triangles(order: Ints, mode: int) -> Ints:
         _STRIP: [step, step + 1 + step % 2, step + 2 - step % 2],
         _FAN: [step + 1, step + 2, 0 * step],
     }
-    return order[np.column_stack(corners[mode])]
+    return order.take(np.column_stack(corners[mode]))

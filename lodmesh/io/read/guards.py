@@ -10,8 +10,6 @@ import numpy as np
 
 from lodmesh.errors import InputError
 
-PathLike = str | os.PathLike[str]
-
 # The peak memory of a whole build.
 BYTES_PER_POINT = 100
 BYTES_PER_CELL = 24
@@ -34,7 +32,7 @@ def reading(path: Path) -> Iterator[list[Path]]:
             raise InputError("the file is empty")
         with np.errstate(all="ignore"):  # what is not finite is dropped and counted
             yield files
-    except (KeyboardInterrupt, SystemExit, ImportError):
+    except KeyboardInterrupt, SystemExit, ImportError:
         raise
     except BaseException as error:  # not Exception: a panic in a Rust library is none
         raise InputError(" ".join(f"{path}: {_cause(error, path)}".split())) from error

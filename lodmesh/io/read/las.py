@@ -47,7 +47,7 @@ def read_span(path: Path, start: int, count: int) -> Samples:
 
 
 def _from_uneven_chunks(path: Path, header: Any, start: int, count: int) -> Iterator[Any]:
-    """As COPC has them. Among such chunks, lazrs (0.8) seeks to the wrong point."""
+    """As COPC has them. Among such chunks, lazrs before 0.9 seeks to the wrong point."""
     record, first, place = _laz_record(header).record_data(), 0, header.offset_to_point_data + 8
     table = _chunk_table(path, header)
     with path.open("rb") as file:

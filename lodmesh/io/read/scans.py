@@ -10,6 +10,7 @@ import numpy as np
 
 from lodmesh.arrays import Array
 from lodmesh.errors import InputError
+from lodmesh.extras import require
 from lodmesh.frame import Frame
 from lodmesh.io.read.fields import as_colors, finite, from_fields, stacked
 from lodmesh.io.read.guards import require_memory, require_whole
@@ -24,6 +25,7 @@ _COLORS = ("colorRed", "colorGreen", "colorBlue")
 
 
 def read_e57(path: Path, options: ReadOptions) -> Samples:
+    require("pye57", "reading E57")
     import pye57
 
     with pye57.E57(str(path)) as file:

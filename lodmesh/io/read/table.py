@@ -10,8 +10,9 @@ import numpy as np
 from lodmesh import progress
 from lodmesh.arrays import Array
 from lodmesh.errors import InputError
+from lodmesh.io import PathLike
 from lodmesh.io.read.cells import SPACES, Row, marks_of, number, rows_of
-from lodmesh.io.read.guards import PathLike, reading, require_memory, require_whole
+from lodmesh.io.read.guards import reading, require_memory, require_whole
 from lodmesh.io.read.layout import Layout, layout_of
 from lodmesh.io.read.options import ReadOptions
 from lodmesh.io.read.text import utf8
@@ -59,7 +60,7 @@ class Parser:
     promised: list[int] = field(default_factory=list)
 
     @classmethod
-    def of(cls, path: Path, text: bytes, options: ReadOptions) -> "Parser":
+    def of(cls, path: Path, text: bytes, options: ReadOptions) -> Parser:
         return cls(text, layout_of(text, options.decimal), path.suffix.lower() == ".pts")
 
     def columns(self, wanted: dict[int, bool]) -> list[Array]:

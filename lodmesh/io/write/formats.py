@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from lodmesh.errors import InputError
-from lodmesh.extras import require_extra
+from lodmesh.extras import require
 from lodmesh.io.write.asset import Asset
 from lodmesh.io.write.options import WriteOptions, flag
 from lodmesh.samples import Kind
@@ -64,7 +64,7 @@ def format_of(path: Path, options: WriteOptions) -> Format:
     if unused := options.given() - _ANYWHERE - chosen.options:
         raise InputError(f"{flag(min(unused))} does not apply to {suffix} files")
     if chosen is _USD:
-        require_extra("usd", "writing USD")
+        require("pxr", "writing USD")
     return chosen
 
 

@@ -9,9 +9,9 @@ from typing import Any
 from lodmesh import progress
 from lodmesh.baking.tangents import height_scale
 from lodmesh.errors import InputError
+from lodmesh.io import PathLike
 from lodmesh.io.names import printable
 from lodmesh.io.placement import Placement, is_z_up, metres_per, pivot
-from lodmesh.io.read.guards import PathLike
 from lodmesh.io.write import engines, manifest
 from lodmesh.io.write.asset import Asset, check_sidecar, write_sidecar
 from lodmesh.io.write.dressing import dressed, shaped, with_planar_uv

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from lodmesh.errors import InputError
 from lodmesh.frame import METRES_PER_UNIT
-from lodmesh.io.read.guards import PathLike
+from lodmesh.io import PathLike
 
 ENGINES = ("unity", "unreal", "godot")
 
@@ -58,7 +58,7 @@ class WriteOptions:
             raise InputError(f"{self.engine} does not read --msft-lod files")
 
     @classmethod
-    def of(cls, keywords: Mapping[str, Any]) -> "WriteOptions":
+    def of(cls, keywords: Mapping[str, Any]) -> WriteOptions:
         if unknown := keywords.keys() - {field.name for field in fields(cls)}:
             raise InputError(f"there is no output option {min(unknown)!r}")
         return cls(**keywords)

@@ -11,7 +11,7 @@ from contextvars import ContextVar
 from pathlib import Path
 
 from lodmesh.errors import InputError
-from lodmesh.io.read.guards import PathLike
+from lodmesh.io import PathLike
 
 _batch: ContextVar[dict[Path, Path] | None] = ContextVar("batch", default=None)  # target -> draft
 _inputs: ContextVar[tuple[PathLike, ...]] = ContextVar("inputs", default=())
