@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Array = NDArray[Any]
-Floats = NDArray[np.float64]
-Ints = NDArray[np.int32]
-Longs = NDArray[np.int64]
-Bytes = NDArray[np.uint8]
-Mask = NDArray[np.bool_]
+type Array = NDArray[Any]
+type Floats = NDArray[np.float64]
+type Ints = NDArray[np.int32]
+type Longs = NDArray[np.int64]
+type Bytes = NDArray[np.uint8]
+type Mask = NDArray[np.bool_]
 
 
 def bounds(rows: Array) -> Array:

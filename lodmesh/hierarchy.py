@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, override
 
 import numpy as np
 
@@ -153,6 +153,7 @@ class Hierarchy:
 
         return levels_html(self)
 
+    @override
     def __repr__(self) -> str:
         span = f"{self.min_vertices:,} to {self.max_vertices:,} vertices"
         return f"<Hierarchy: {self.kind}, {self.method}, {span}>"

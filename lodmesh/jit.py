@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast, override
 
 import numba
 from numba.core import event
@@ -19,14 +19,12 @@ from numba.core.runtime import rtsys
 from lodmesh import progress
 from lodmesh.jit_linking import KernelCompiler, RoutineCompiler
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 _PACKAGE = Path(__file__).parent
 # Without the runtime, passing a tuple of arrays costs no atomic reference counts.
 _INTERNAL = {"_nrt": False, "no_cpython_wrapper": True, "pipeline_class": RoutineCompiler}
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Called from Python. Cached on disk, releases the GIL, may allocate."""
     compiled = _compile(function, nogil=True, pipeline_class=KernelCompiler)
     if not numba.config.DISABLE_JIT:
@@ -35,13 +33,13 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def routine(function: Function) -> Function:
+def routine[Function: Callable[..., Any]](function: Function) -> Function:
     """Called from compiled code only. Cannot allocate or return an array."""
     # An option left unset would be inherited from the first caller.
     return cast(Function, _compile(function, forceinline=False, **_INTERNAL))
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """A routine of a few lines, expanded in its callers."""
     return cast(Function, _compile(function, forceinline=True, **_INTERNAL))
 
@@ -64,6 +62,7 @@ class _SourceKeyedCache(FunctionCache):  # type: ignore[misc]
             numba.config.BOUNDSCHECK,
         )
 
+    @override
     def load_overload(self, signature: Any, target_context: Any) -> Any:
         """numba's own first imports its whole compiler: a third of a second, and not needed."""
         rtsys.initialize(target_context)
@@ -81,6 +80,7 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
 
     said = False
 
+    @override
     def on_start(self, compilation: Any) -> None:
         compiled = compilation.data["dispatcher"]
         if not self.said and compiled.__module__.startswith("lodmesh"):
@@ -92,6 +92,7 @@ class _CompileNotice(event.Listener):  # type: ignore[misc]
             )
             progress.say(f"Compiling for this machine; {outlook}.")
 
+    @override
     def on_end(self, compilation: Any) -> None:
         pass
 

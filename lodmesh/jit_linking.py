@@ -5,7 +5,7 @@ passes it every field of every array in its arguments. Once the routines are pri
 LLVM drops the fields that they never read.
 """
 
-from typing import Any
+from typing import Any, override
 
 from llvmlite import binding
 from numba.core.codegen import JITCodeLibrary
@@ -13,6 +13,7 @@ from numba.core.compiler import Compiler
 
 
 class _KernelCode(JITCodeLibrary):  # type: ignore[misc]
+    @override
     def _optimize_final_module(self) -> None:
         for function in _definitions(self._final_module):
             if function.linkage == binding.Linkage.linkonce_odr:
@@ -21,6 +22,7 @@ class _KernelCode(JITCodeLibrary):  # type: ignore[misc]
 
 
 class _RoutineCode(JITCodeLibrary):  # type: ignore[misc]
+    @override
     def _optimize_final_module(self) -> None:
         """Set the code aside for the callers to link, and leave none to run."""
         self._shared_module = self._final_module.clone()
@@ -41,6 +43,7 @@ def _definitions(module: Any) -> list[Any]:
 class KernelCompiler(Compiler):  # type: ignore[misc]
     code: type[Any] = _KernelCode
 
+    @override
     def compile_extra(self, function: Any) -> Any:
         self.state.library = self.code(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, override
 
 from numpy.typing import ArrayLike
 
@@ -90,6 +90,7 @@ class Mesh:
 
         return to_pyvista(self)
 
+    @override
     def __repr__(self) -> str:
         cells = "tetrahedra" if self.kind == "volume" else "triangles"
         return f"<Mesh: {self.kind}, {len(self.vertices):,} vertices, {len(self.cells):,} {cells}>"

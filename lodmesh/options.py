@@ -11,8 +11,8 @@ from lodmesh.mesh import Mesh
 from lodmesh.record import Record
 from lodmesh.samples import Kind
 
-Method = Literal["fit", "delaunay", "schreiber"]
-Effort = Literal["fast", "normal", "best"]
+type Method = Literal["fit", "delaunay", "schreiber"]
+type Effort = Literal["fast", "normal", "best"]
 OUTLINES = ("data", "convex", "box")
 
 
@@ -40,9 +40,9 @@ class Options:
 
     def __post_init__(self) -> None:
         choices = {
-            "kind": ("auto", *get_args(Kind)),
-            "method": get_args(Method),
-            "effort": get_args(Effort),
+            "kind": ("auto", *get_args(Kind.__value__)),
+            "method": get_args(Method.__value__),
+            "effort": get_args(Effort.__value__),
         }
         for name, allowed in choices.items():
             if (value := getattr(self, name)) not in allowed:

@@ -17,7 +17,7 @@ from lodmesh.options import OUTLINES, Growth, Options
 from lodmesh.prepare import prepare
 from lodmesh.samples import Kind, Samples
 
-Limit = float | Sequence[float] | None
+type Limit = float | Sequence[float] | None
 
 SAMPLES_PER_DEFAULT_VERTEX = 10
 DEFAULT_VERTEX_RANGE = (500, 50_000)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-Listener = Callable[[str, float], None]
+type Listener = Callable[[str, float], None]
 
 _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
@@ -24,8 +24,5 @@ def say(message: str) -> None:
 @contextmanager
 def listening(listener: Listener) -> Iterator[None]:
     """Send the progress of the work inside the block to `listener`."""
-    token = _listener.set(listener)
-    try:
+    with _listener.set(listener):
         yield
-    finally:
-        _listener.reset(token)

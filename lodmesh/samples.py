@@ -11,7 +11,7 @@ from lodmesh.arrays import Array, Bytes, Floats, Ints, Mask, bounds
 from lodmesh.frame import Frame
 from lodmesh.parts import Part
 
-Kind = Literal["terrain", "surface", "volume"]
+type Kind = Literal["terrain", "surface", "volume"]
 
 _PER_SAMPLE = ("scattered", "values", "colors", "normals", "weights", "classes", "withheld")
 

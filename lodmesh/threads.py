@@ -5,16 +5,12 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import TypeVar
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 LEAST_RANGES = 4
 _CORES = os.cpu_count() or 1
 
 
-def run_all(work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
+def run_all[Task, Result](work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
     """`work` of every task, in order. The calling thread works too, so no short job waits."""
     listed = list(tasks)
     if len(listed) < 2:
@@ -41,7 +37,7 @@ def run_all(work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Resul
     return [results[index] for index in range(len(listed))]
 
 
-def in_ranges(work: Callable[[int, int], Result], count: int, most: int) -> list[Result]:
+def in_ranges[Result](work: Callable[[int, int], Result], count: int, most: int) -> list[Result]:
     """`work(first, last)` of pieces of range(count), which are from `most / 32` to `most` long."""
     step = min(most, max(-(-count // LEAST_RANGES), most // 32, 1))
     return run_all(lambda first: work(first, min(first + step, count)), range(0, count, step))

@@ -1,7 +1,7 @@
 """The `lodmesh` command. Each subcommand is the `command` of the module with its name."""
 
 from importlib import import_module
-from typing import Any
+from typing import Any, override
 
 import click
 
@@ -22,12 +22,15 @@ class Refusal(click.ClickException):
 
 
 class Commands(click.Group):
+    @override
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
+    @override
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         return import_module(f"lodmesh.cli.{cmd_name}").command if cmd_name in COMMANDS else None
 
+    @override
     def invoke(self, ctx: click.Context) -> Any:
         try:
             with interruptible(), showing_progress():

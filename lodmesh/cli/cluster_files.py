@@ -17,7 +17,7 @@ _TABLES = (".csv", ".tsv", ".txt", ".dat")
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _SILHOUETTE_SAMPLE = 10_000
 
-Columns = list[tuple[str, Array]]
+type Columns = list[tuple[str, Array]]
 
 
 class Job(NamedTuple):

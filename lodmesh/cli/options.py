@@ -1,20 +1,17 @@
 """The options that several commands share. Each carries the name of its Python keyword."""
 
 import re
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, override
 
 import click
 
 from lodmesh.frame import METRES_PER_UNIT
 
-Command = TypeVar("Command", bound=Callable[..., Any])
-
 PATH = click.Path(path_type=Path)
 
 
-class Numbers(click.ParamType):  # type: ignore[type-arg]
+class Numbers(click.ParamType[Any]):
     """Numbers with commas between them, or one of `words`."""
 
     name = "numbers"
@@ -22,6 +19,7 @@ class Numbers(click.ParamType):  # type: ignore[type-arg]
     def __init__(self, convert: type, words: tuple[str, ...] = (), is_goal: bool = False) -> None:
         self._convert, self._words, self._is_goal = convert, words, is_goal
 
+    @override
     def convert(self, value: Any, param: Any, ctx: Any) -> Any:
         if value in self._words:
             return value

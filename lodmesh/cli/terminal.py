@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import override
 
 import click
 
@@ -48,6 +49,7 @@ class _Display(logging.Handler):
         click.echo(f"\r{'':{len(self._bar)}}\r{bar}", nl=False, err=True)
         self._bar = bar
 
+    @override
     def emit(self, record: logging.LogRecord) -> None:
         self.finish()
         click.echo(printable(record.getMessage()), err=True)

@@ -18,7 +18,7 @@ from lodmesh.threads import run_all
 
 WEIGHT, ERROR, SIZE, REACH, MOMENT = range(5)  # the columns of a tally; MOMENT has one an axis
 _CHUNK = 256  # points tried together
-_Center = tuple[float, float, float, np.uint64]  # with its index
+type _Center = tuple[float, float, float, np.uint64]  # with its index
 
 
 class Cells(NamedTuple):

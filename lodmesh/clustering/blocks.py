@@ -15,7 +15,7 @@ from lodmesh.geometry.vectors import wide
 from lodmesh.jit import inline, kernel, routine
 from lodmesh.threads import run_all
 
-Span = tuple[int, int]  # start and stop
+type Span = tuple[int, int]  # start and stop
 
 _PROBES = 24  # points that choose a node's plane
 _MOST_SKEW = 4  # how far from half of them a plane through their mean may leave on one side

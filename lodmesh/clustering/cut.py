@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from lodmesh.arrays import Floats
 from lodmesh.jit import inline, routine
 
-Rows = NDArray[np.uint32]  # an unsigned index spares numba's test for a negative one
+type Rows = NDArray[np.uint32]  # an unsigned index spares numba's test for a negative one
 
 _POWER_STEPS = 500
 _POWER_TOLERANCE = 1e-20

@@ -12,7 +12,7 @@ from lodmesh.errors import InputError
 from lodmesh.jit import kernel
 from lodmesh.threads import run_all
 
-Metric = str | Callable[[Floats, Floats], float]
+type Metric = str | Callable[[Floats, Floats], float]
 
 _ALIASES = {"manhattan": "cityblock"}
 _BAND = 1 << 18  # distances computed in one go

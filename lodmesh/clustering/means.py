@@ -19,9 +19,9 @@ from lodmesh.clustering.rule import Rule
 from lodmesh.clustering.trace import Trace, join
 from lodmesh.errors import InputError
 
-Method = Literal["batched", "schreiber"]
-Split = Literal["axis", "principal"]
-Priority = Literal["error", "population", "radius"]  # in the order of `Rule.priority`
+type Method = Literal["batched", "schreiber"]
+type Split = Literal["axis", "principal"]
+type Priority = Literal["error", "population", "radius"]  # in the order of `Rule.priority`
 
 _LEAST_LLOYD_CENTERS = 1000  # its many passes repay a deeper tree than its centres call for
 
@@ -51,9 +51,9 @@ def cluster(
             raise InputError("give a goal: k, rms_error, max_error or max_size")
         priority = priority or ("population" if max_error is None else "radius")
     priority = priority or "error"
-    check_choice(method, "method", get_args(Method))
-    check_choice(split, "split", get_args(Split))
-    check_choice(priority, "priority", get_args(Priority))
+    check_choice(method, "method", get_args(Method.__value__))
+    check_choice(split, "split", get_args(Split.__value__))
+    check_choice(priority, "priority", get_args(Priority.__value__))
     if amount(tolerance, "tolerance") >= 1:
         raise InputError(f"tolerance must be below 1, not {tolerance!r}")
 
@@ -65,7 +65,7 @@ def cluster(
         error=-1.0 if rms_error is None else amount(rms_error, "rms_error") ** 2 * total,
         reach=-1.0 if max_error is None else amount(max_error, "max_error") ** 2,
         size=-1 if max_size is None else min(whole(max_size, "max_size"), len(source.rows)),
-        priority=get_args(Priority).index(priority),
+        priority=get_args(Priority.__value__).index(priority),
         principal=split == "principal",
     )
     if method == "batched":

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, override
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -56,6 +56,7 @@ class Clustering:
     _passes: int = 0  # of Lloyd's method, that a level of the trace still needs
     history: tuple[Iteration, ...] = ()  # of `lloyd`, from the start on
 
+    @override
     def __repr__(self) -> str:
         return f"Clustering({len(self.centers)} centres, RMS distance {self.rms_error:.4g})"
 

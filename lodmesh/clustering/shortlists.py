@@ -15,7 +15,7 @@ from lodmesh.geometry.vectors import add, dot, row, scaled, squared_distance, su
 from lodmesh.jit import kernel, routine
 
 # One record after another: the start and stop of some points, a count, and that many centres
-Shortlists = Rows
+type Shortlists = Rows
 HEAD = 3
 
 # A list is filtered further if it is longer than _SHORT, or for a mere _LEAF of points than _LONG.

@@ -15,7 +15,7 @@ from numba.extending import lower_builtin, type_callable
 from lodmesh.arrays import Floats
 from lodmesh.jit import routine
 
-Point = tuple[float, ...]
+type Point = tuple[float, ...]
 
 # Terms share no bits, and a float64 has 2,098 places for one.
 _CAPACITY = 2100

@@ -9,9 +9,9 @@ import numpy as np
 from lodmesh.arrays import Floats
 from lodmesh.jit import inline, routine
 
-Vector = tuple[float, float, float]
-Leading = tuple[float, ...]  # only its first three entries are read
-Symmetric = tuple[Vector, Vector]  # (xx, yy, zz), (yz, zx, xy)
+type Vector = tuple[float, float, float]
+type Leading = tuple[float, ...]  # only its first three entries are read
+type Symmetric = tuple[Vector, Vector]  # (xx, yy, zz), (yz, zx, xy)
 
 ZERO = (0.0, 0.0, 0.0)
 TINY = 1e-300

@@ -17,7 +17,7 @@ from lodmesh.frame import METRES_PER_UNIT, Frame
 from lodmesh.mesh import Mesh
 from lodmesh.samples import Kind
 
-Triple = tuple[float, float, float]
+type Triple = tuple[float, float, float]
 
 _Z_UP_TO_Y_UP = np.array([[1.0, 0, 0], [0, 0, 1], [0, -1, 0]])
 _COMMENT_WIDTH = 200  # PLY readers have short line buffers

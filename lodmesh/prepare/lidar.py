@@ -13,7 +13,7 @@ from lodmesh.prepare.probe import probe, quantiles
 from lodmesh.prepare.selection import Selection
 from lodmesh.samples import Kind, Samples
 
-Classes = Sequence[int] | str | None
+type Classes = Sequence[int] | str | None
 
 NOISE = (7, 18)  # the ASPRS classes of low and high noise
 RETURNS_PER_CELL = 6

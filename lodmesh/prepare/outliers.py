@@ -227,7 +227,7 @@ class _PointSurvey:
         return keep
 
 
-Survey = _RasterSurvey | _PointSurvey
+type Survey = _RasterSurvey | _PointSurvey
 
 
 @kernel

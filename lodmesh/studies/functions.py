@@ -6,7 +6,7 @@ import numpy as np
 
 from lodmesh.arrays import Floats
 
-Function = Callable[..., Floats]  # of x and y, or of x, y and z
+type Function = Callable[..., Floats]  # of x and y, or of x, y and z
 
 
 def franke(*axes: Floats) -> Floats:

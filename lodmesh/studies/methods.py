@@ -16,7 +16,7 @@ from lodmesh.mesh import Mesh
 from lodmesh.pipeline import build
 from lodmesh.studies.nodes import hull_of
 
-Method = Callable[[Floats, int], Mesh | tuple[Array, Array]]
+type Method = Callable[[Floats, int], Mesh | tuple[Array, Array]]
 
 
 def as_mesh(result: Mesh | tuple[Array, Array], dimensions: int) -> Mesh:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from dataclasses import dataclass
 from functools import cached_property
+from typing import override
 
 import numpy as np
 
@@ -51,6 +52,7 @@ class Study:
             lines.append([method, *cells, "" if order is None else f"{order:.2f}"])
         return lines
 
+    @override
     def __repr__(self) -> str:
         lines = ["Median RMS error by vertices, at the grid points in the samples' convex hull"]
         for function in self.plan.functions:

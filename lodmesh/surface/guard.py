@@ -17,7 +17,7 @@ SMALL_MESH = 64  # up to this many vertices, every move gets its turn
 # blocks this share of the vertices, and this many.
 BLOCKED_SHARE, THIN_WALL = 0.4, 300
 
-Pass = tuple[Shell, Collapses]
+type Pass = tuple[Shell, Collapses]
 
 
 class Tether:

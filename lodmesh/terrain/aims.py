@@ -5,7 +5,7 @@ should add.
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, override
 
 import numpy as np
 
@@ -92,9 +92,11 @@ class LeastSquares(Aim):
         self.last = 0, 0, 0.0
         self.tension = self.TENSION_RANGE[1]
 
+    @override
     def focus(self) -> None:
         self._fit(Loss(self.targets.relief**-2, 0), self.tension)
 
+    @override
     def judge(self) -> Need | None:
         vertices, cost = self.grower.size[0], self.grower.cost()
         error = seen = math.sqrt(cost / self.sample_count) * self.targets.relief
@@ -149,9 +151,11 @@ class Minimax(Aim):
         self.scale = max(targets.relief, self.tolerance)
         self.last, self.waste = (0, 0), 0.0
 
+    @override
     def focus(self) -> None:
         self._fit(Loss(self.scale**-2, 2 if self.scale <= self.tolerance else 1), self.TENSION)
 
+    @override
     def judge(self) -> Need | None:
         peaks = self.grower.peaks()
         violations = int(np.count_nonzero(peaks > self.tolerance))

@@ -1,7 +1,7 @@
 """Visits the samples that a triangle may hold, a few lanes at a time."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from lodmesh.geometry.halfedges import natural
 from lodmesh.jit import inline
@@ -19,8 +19,6 @@ from lodmesh.terrain.lanes import WIDTH, least, load, spread
 from lodmesh.terrain.planar import Triangle, mirrored
 from lodmesh.terrain.strips import Strips
 
-State = TypeVar("State")
-
 
 class Block(NamedTuple):
     """Lanes of neighbouring samples, and where they lie in a triangle."""
@@ -34,7 +32,7 @@ class Block(NamedTuple):
 
 
 @inline
-def fold(
+def fold[State](
     strips: Strips,
     triangle: Triangle,
     step: Callable[[State, Any, Block], State],

@@ -1,7 +1,6 @@
 """Evaluates any triangle mesh at samples, each sample once."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,8 +18,6 @@ from lodmesh.terrain.lanes import WIDTH, choose, greatest, highest, load, spread
 from lodmesh.terrain.planar import Triangle, twice_area
 from lodmesh.terrain.strips import Strips
 from lodmesh.threads import run_all
-
-Result = TypeVar("Result")
 
 SAMPLES_PER_BAND = 200_000
 MOST_BANDS = 64
@@ -65,7 +62,7 @@ def heights_at(strips: Strips, vertices: Floats, faces: Ints) -> Floats:
     return np.concatenate(_by_band(strips, vertices, faces, lambda _, heights: heights))
 
 
-def _by_band(
+def _by_band[Result](
     strips: Strips, vertices: Floats, faces: Ints, use: Callable[[Strips, Floats], Result]
 ) -> list[Result]:
     """`use` of some bands of the strips, each with the mesh's heights at its slots."""

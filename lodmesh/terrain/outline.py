@@ -14,7 +14,7 @@ from lodmesh.terrain.lines import add_points, connect
 from lodmesh.terrain.strips import slack_within
 from lodmesh.terrain.tin import LOCKED, Tin, fan, live_triangles, reserve
 
-Polygon = list[Floats]  # the outer ring, then the holes
+type Polygon = list[Floats]  # the outer ring, then the holes
 
 
 def constrained(polygons: list[Polygon], breaklines: list[Floats]) -> Tin:

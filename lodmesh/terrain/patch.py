@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import NamedTuple, override
 
 import numpy as np
 
@@ -121,6 +121,7 @@ class _SeamKeeper(Grower):
 
     is_on_seam: Callable[[Floats], Mask]
 
+    @override
     def plan(self, count: int, least_peak: float, at_samples: bool) -> Plans:
         plans = super().plan(count, least_peak, at_samples)
         moved = self.is_on_seam(plans.points)

@@ -5,9 +5,9 @@ import math
 from lodmesh.geometry.vectors import normal_of
 from lodmesh.jit import inline
 
-Point = tuple[float, float, float]
-Vector = tuple[float, float]
-Triangle = tuple[Point, Point, Point]
+type Point = tuple[float, float, float]
+type Vector = tuple[float, float]
+type Triangle = tuple[Point, Point, Point]
 
 
 @inline

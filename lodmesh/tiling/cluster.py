@@ -12,16 +12,13 @@ from functools import cache, partial
 from itertools import islice
 from numbers import Integral
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from lodmesh import progress
 from lodmesh.errors import InputError
 from lodmesh.extras import require
 from lodmesh.io.read.guards import free_memory
 from lodmesh.threads import thread_count
-
-Task = TypeVar("Task")
-Result = TypeVar("Result")
 
 # The scheduler knows of no more tasks than this, however many a stage has.
 MOST_IN_FLIGHT = 2000
@@ -42,7 +39,7 @@ class Workers:
         """The future of one task. Dask would search plain arguments for tasks of its own."""
         return self._client.submit(partial(_on_worker, self._version, work), pure=False)
 
-    def each(
+    def each[Task, Result](
         self, stage: str, work: Callable[[Task], Result], tasks: Sequence[Task]
     ) -> Iterator[tuple[int, Result]]:
         """The number and the result of each task, as they finish."""
@@ -68,13 +65,13 @@ class Workers:
                 self._client.cancel(list(numbers))
         progress.report(stage, 1)
 
-    def map(
+    def map[Task, Result](
         self, stage: str, work: Callable[[Task], Result], tasks: Sequence[Task]
     ) -> list[Result]:
         results = dict(self.each(stage, work, tasks))
         return [results[number] for number in range(len(tasks))]
 
-    def one(self, stage: str, work: Callable[[Task], Result], task: Task) -> Result:
+    def one[Task, Result](self, stage: str, work: Callable[[Task], Result], task: Task) -> Result:
         return self.map(stage, work, [task])[0]
 
     def wait(self, future: Any, excuse: str) -> None:
@@ -91,7 +88,7 @@ def code_version() -> str:
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 
 
-def _on_worker(version: str | None, work: Callable[[], Result]) -> Result:
+def _on_worker[Result](version: str | None, work: Callable[[], Result]) -> Result:
     from pyproj import network
 
     if version and version != code_version():

@@ -7,7 +7,7 @@ import numpy as np
 
 from lodmesh.arrays import Floats, Longs
 
-Pair = tuple[float, float]
+type Pair = tuple[float, float]
 
 # A side is the axis across it and its end of that axis: west, east, south, north.
 SIDES = ((0, 0), (0, 1), (1, 0), (1, 1))

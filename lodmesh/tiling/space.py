@@ -12,7 +12,7 @@ from lodmesh.frame import Frame
 from lodmesh.io.placement import metres_per
 from lodmesh.prepare.crs import frame_of, transformed
 
-Triple = tuple[float, float, float]
+type Triple = tuple[float, float, float]
 
 _GEOCENTRIC = "+proj=pipeline +step +proj=cart +ellps=WGS84"
 # The curvature is measured at some places in some directions; this covers those between.

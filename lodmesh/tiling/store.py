@@ -12,7 +12,7 @@ import numpy as np
 from lodmesh.arrays import Array
 from lodmesh.io.write.staging import atomic
 
-Facts = dict[str, Any]
+type Facts = dict[str, Any]
 
 
 @dataclass(frozen=True)

@@ -20,8 +20,8 @@ from lodmesh.view.skins import base_colors, face_materials
 from lodmesh.view.slices import sliced
 from lodmesh.volume import isosurface
 
-Style = dict[str, Any]
-Layer = tuple[Any, Style]
+type Style = dict[str, Any]
+type Layer = tuple[Any, Style]
 
 _MOST_SAMPLES_DRAWN = 1_000_000
 # Faces are divided into about this many patches, to show what varies within one.

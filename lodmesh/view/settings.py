@@ -10,8 +10,8 @@ from lodmesh.errors import InputError
 from lodmesh.goal import Goal
 from lodmesh.hierarchy import Hierarchy
 
-Color = Literal["own", "height", "error", "cluster"]
-COLORS: tuple[Color, ...] = get_args(Color)
+type Color = Literal["own", "height", "error", "cluster"]
+COLORS: tuple[Color, ...] = get_args(Color.__value__)
 AXES = ("x", "y", "z")
 _OF_VOLUMES = {"slice_axis", "slice_at", "isosurface", "isovalue"}
 

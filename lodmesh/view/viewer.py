@@ -22,7 +22,7 @@ from lodmesh.view.look import WINDOW_SIZE
 from lodmesh.view.settings import Settings
 from lodmesh.view.sheet import Easel, preview, refinement
 
-Target = str | os.PathLike[str] | None
+type Target = str | os.PathLike[str] | None
 
 _FRAME_MILLISECONDS, _LAST_FRAME_MILLISECONDS = 180, 2000
 

@@ -7,10 +7,10 @@ from lodmesh.geometry.exact import Point
 from lodmesh.geometry.vectors import cross, dot, sub
 from lodmesh.jit import inline, routine
 
-Corners = tuple[Point, Point, Point, Point]
+type Corners = tuple[Point, Point, Point, Point]
 # A linear function: (a, b, c, d) stands for a x + b y + c z + d.
-Plane = tuple[float, float, float, float]
-Planes = tuple[Plane, Plane, Plane, Plane]
+type Plane = tuple[float, float, float, float]
+type Planes = tuple[Plane, Plane, Plane, Plane]
 
 
 class Limits(NamedTuple):

@@ -24,8 +24,8 @@ VERTICES, CELLS, SLOTS, FIRST_FREE, LOGGED = range(5)
 FACES = np.array([[1, 3, 2], [0, 2, 3], [0, 3, 1], [0, 1, 2]])
 
 # The vertices of a cell, face, edge or vertex, padded with NONE
-Simplex = tuple[int, int, int, int]
-Face = tuple[int, int, int]
+type Simplex = tuple[int, int, int, int]
+type Face = tuple[int, int, int]
 
 
 class Tetrahedra(NamedTuple):

@@ -32,8 +32,8 @@ import lodmesh
 from lodmesh.io.write import write_levels
 from lodmesh.view import preview
 
-Work = Callable[[], object]
-Maker = Callable[[int], Any]
+type Work = Callable[[], object]
+type Maker = Callable[[int], Any]
 COMPILED = object()  # what work returns if another process had to compile for it
 _SLOW_PEERS_MOST = 200_000
 

@@ -2,12 +2,9 @@
 
 import time
 from collections.abc import Callable
-from typing import TypeVar
-
-Result = TypeVar("Result")
 
 
-def timed(work: Callable[[], Result], repeats: int = 3) -> tuple[Result, float]:
+def timed[Result](work: Callable[[], Result], repeats: int = 3) -> tuple[Result, float]:
     """The result and the least seconds of some runs, of which the first may compile."""
     times = []
     for _ in range(repeats):

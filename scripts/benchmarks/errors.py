@@ -12,7 +12,7 @@ from matplotlib.ticker import LogLocator, NullFormatter
 from surface import SIMPLIFIERS, Arrays, knobbly, meshlab, ours, poisson
 from terrain import CELL, delatin, finest, mountains, raster
 
-Curves = dict[str, list[tuple[int, float]]]  # (triangles, error) for each tool
+type Curves = dict[str, list[tuple[int, float]]]  # (triangles, error) for each tool
 
 TRIANGLES = (500, 1500, 5000, 15_000)
 COLORS = {"lodmesh": "#b22c26", "Delatin": "#2f6b9a", "MeshLab": "#3d7a68", "meshopt": "#c98a1b"}

@@ -24,7 +24,7 @@ from lodmesh.arrays import Array
 from lodmesh.options import Options
 from lodmesh.prepare import prepare
 
-Case = tuple[str, Callable[[Path], object]]  # a file that has been written, and the peer's reader
+type Case = tuple[str, Callable[[Path], object]]  # a written file, and the peer's reader
 
 
 def hills(x: Array, y: Array) -> Array:

@@ -13,7 +13,7 @@ from _timing import timed
 import lodmesh
 from lodmesh.surface.measure import mesh_gauge
 
-Arrays = tuple[np.ndarray, np.ndarray]
+type Arrays = tuple[np.ndarray, np.ndarray]
 
 
 def main(points: int = 200_000, subdivisions: int = 6, large: int = 5_000_000) -> None:

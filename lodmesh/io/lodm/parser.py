@@ -5,7 +5,7 @@ import math
 import zlib
 from dataclasses import dataclass
 from itertools import accumulate, pairwise
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, override
 
 import numpy as np
 from pydantic import AfterValidator, BaseModel, Field, NonNegativeInt, PositiveInt, ValidationError
@@ -24,8 +24,8 @@ from lodmesh.samples import Kind
 LARGEST_NUMBER = 1e100
 LARGEST_HEADER = 2**24
 
-Number = Annotated[float, Field(ge=-LARGEST_NUMBER, le=LARGEST_NUMBER)]
-Size = Annotated[float, Field(ge=0, le=LARGEST_NUMBER)]
+type Number = Annotated[float, Field(ge=-LARGEST_NUMBER, le=LARGEST_NUMBER)]
+type Size = Annotated[float, Field(ge=0, le=LARGEST_NUMBER)]
 
 
 def _known_units(frame: Frame) -> Frame:
@@ -97,6 +97,7 @@ class _LoadedRecord(Record):
 
     name: str
 
+    @override
     def replay(self, vertices: int) -> dict[str, Array]:
         try:
             columns = super().replay(vertices)

@@ -26,7 +26,7 @@ from lodmesh.io.read.roles import (
 from lodmesh.io.read.table import Parser
 from lodmesh.samples import Samples
 
-Roles = dict[str, int]  # the column of each role
+type Roles = dict[str, int]  # the column of each role
 
 _RGB, _NORMAL = ("red", "green", "blue"), ("nx", "ny", "nz")
 _ID = re.compile(r"(point|pt|p|object|f|row)?(id|no|nr|num|number)?|index|unnamed0|name")

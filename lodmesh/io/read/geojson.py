@@ -14,7 +14,7 @@ from lodmesh.frame import Frame
 from lodmesh.io import PathLike
 from lodmesh.io.read.guards import reading
 
-GeoJson = PathLike | Mapping[str, Any]
+type GeoJson = PathLike | Mapping[str, Any]
 
 
 def read_polygons(source: GeoJson, frame: Frame) -> list[list[Floats]]:

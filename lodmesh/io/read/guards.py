@@ -24,20 +24,19 @@ def reading(path: Path) -> Iterator[list[Path]]:
 
     Yields the list of the files that are read on its behalf, which no output may replace.
     """
-    token = _opened.set(files := [path.absolute()])
+    files = [path.absolute()]
     try:
         if path.is_dir():
             raise InputError("this is a folder; name the files in it")
         if not path.stat().st_size:
             raise InputError("the file is empty")
-        with np.errstate(all="ignore"):  # what is not finite is dropped and counted
+        # What is not finite is dropped and counted.
+        with _opened.set(files), np.errstate(all="ignore"):
             yield files
     except KeyboardInterrupt, SystemExit, ImportError:
         raise
     except BaseException as error:  # not Exception: a panic in a Rust library is none
         raise InputError(" ".join(f"{path}: {_cause(error, path)}".split())) from error
-    finally:
-        _opened.reset(token)
 
 
 def note_opened(*paths: Path) -> None:

@@ -40,17 +40,15 @@ def together(inputs: Iterable[PathLike] = ()) -> Iterator[dict[Path, Path]]:
     """Hold back the block's `atomic` writes until all are complete. None may replace `inputs`."""
     outer = _batch.get()
     batch = {} if outer is None else outer
-    batch_token, inputs_token = _batch.set(batch), _inputs.set((*_inputs.get(), *inputs))
     try:
-        yield batch
+        with _batch.set(batch), _inputs.set((*_inputs.get(), *inputs)):
+            yield batch
         if outer is None:
             with _renaming:
                 for target, draft in batch.items():
                     with _explained(target):
                         draft.replace(target)
     finally:
-        _batch.reset(batch_token)
-        _inputs.reset(inputs_token)
         if outer is None:
             _discard(batch.values())
 
