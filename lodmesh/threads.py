@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 LEAST_RANGES = 4
-_CORES = os.cpu_count() or 1
 
 
 def run_all[Task, Result](work: Callable[[Task], Result], tasks: Iterable[Task]) -> list[Result]:
@@ -44,7 +43,8 @@ def in_ranges[Result](work: Callable[[int, int], Result], count: int, most: int)
 
 
 def thread_count() -> int:
-    return int(os.environ.get("LODMESH_THREADS") or _CORES)
+    """By default, one for each core that this process may run on."""
+    return int(os.environ.get("LODMESH_THREADS") or os.process_cpu_count() or 1)
 
 
 @cache

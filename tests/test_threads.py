@@ -1,10 +1,11 @@
+import os
 import threading
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lodmesh.threads import in_ranges, run_all
+from lodmesh.threads import in_ranges, run_all, thread_count
 
 
 @given(st.integers(0, 500), st.integers(1, 100))
@@ -36,3 +37,16 @@ def test_a_fault_in_any_thread_reaches_the_caller(monkeypatch, faulty):
 
     with pytest.raises(ZeroDivisionError):
         run_all(work, range(2))
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="needs processor affinity")
+def test_a_job_confined_to_one_core_starts_no_thread(monkeypatch):
+    monkeypatch.delenv("LODMESH_THREADS", raising=False)
+    cores = os.sched_getaffinity(0)
+    assert thread_count() == len(cores)
+    os.sched_setaffinity(0, [min(cores)])
+    try:
+        count, workers = thread_count(), run_all(lambda _: threading.current_thread(), range(50))
+    finally:
+        os.sched_setaffinity(0, cores)
+    assert (count, set(workers)) == (1, {threading.current_thread()})

@@ -14,6 +14,7 @@ from lodmesh.arrays import Array, Floats
 from lodmesh.hierarchy import Hierarchy
 from lodmesh.io.placement import is_z_up
 from lodmesh.mesh import Mesh
+from lodmesh.threads import thread_count
 from lodmesh.view import captions, look
 from lodmesh.view.settings import AXES, Settings
 from lodmesh.view.skins import base_colors, face_materials
@@ -92,13 +93,14 @@ class Painter:
     def _errors(self, level: Mesh, patches: Any) -> Layer:
         residuals = import_module(f"lodmesh.{level.kind}").residuals(level, self._lod.samples)
         errors, tree = np.abs(residuals), self._sample_tree
-        nearest = tree.query(patches.cell_centers().points[:, : tree.m], workers=-1)[1]
+        nearest = tree.query(patches.cell_centers().points[:, : tree.m], workers=thread_count())[1]
         title, span = captions.titled("error", level), np.array([0, np.nanmax(errors)])
         return patches, _tinted(errors[nearest * self._stride], title, look.ERROR_RAMP, span)
 
     def _clusters(self, level: Mesh, patches: Any) -> Layer:
         tree = KDTree(level.vertices - self._stage.centre)
-        nearest = tree.query(patches.cell_centers().points / self._stage.scale, workers=-1)[1]
+        centres = patches.cell_centers().points / self._stage.scale
+        nearest = tree.query(centres, workers=thread_count())[1]
         return patches, {"scalars": _CLUSTER_COLORS.take(nearest, 0, mode="wrap"), "rgb": True}
 
     def _materials(self, level: Mesh, shape: Any) -> Iterator[Layer]:
