@@ -2,19 +2,20 @@
 
 import csv
 from base64 import b64encode
-from html import escape
 from pathlib import Path
+from string.templatelib import Template
 
 from matplotlib.figure import Figure
 
 from lodmesh import progress
+from lodmesh.io.markup import html_table, markup
 from lodmesh.io.write import atomic, together
 from lodmesh.studies.figures import figures, voronoi_cells
 from lodmesh.studies.results import Study
 from lodmesh.studies.trials import Row
 
 PAGE = "report.html"
-_HEAD = """<!DOCTYPE html>
+_HEAD = Template("""<!DOCTYPE html>
 <html lang="en"><meta charset="utf-8"><title>lodmesh study</title>
 <meta name="viewport" content="width=device-width">
 <style>
@@ -23,20 +24,21 @@ img { max-width: 100%; margin-top: 2em }
 td, th { padding: 0.1em 0.8em; text-align: right }
 tr > :first-child { text-align: left }
 </style>
-<h1>lodmesh study</h1>"""
+<h1>lodmesh study</h1>""")
 
 
 def write(study: Study, folder: Path) -> None:
-    parts = [_HEAD, f"<p>{escape(_method(study))}</p>"]
+    parts = [_HEAD, t"<p>{_method(study)}</p>"]
     with together(study.plan.sources):
         _write_rows(study, folder / "errors.csv")
         for done, function in enumerate(study.plan.functions):
             progress.report("Drawing", done / len(study.plan.functions))
-            parts += [f"<h2>{escape(function)}</h2>", _table(study.table(function))]
+            table = html_table("Median RMS error by vertices", *study.table(function))
+            parts += [t"<h2>{function}</h2>", table]
             parts += [_saved(figure, folder, name) for name, figure in figures(study, function)]
-        parts += ["<h2>Schreiber's clustering</h2>", _saved(voronoi_cells(), folder, "voronoi")]
+        parts += [t"<h2>Schreiber's clustering</h2>", _saved(voronoi_cells(), folder, "voronoi")]
         with atomic(folder / PAGE) as draft:
-            draft.write_text("\n".join([*parts, "</html>\n"]), encoding="utf-8")
+            draft.write_text("\n".join([*map(markup, parts), "</html>\n"]), encoding="utf-8")
 
 
 def _method(study: Study) -> str:
@@ -61,17 +63,9 @@ def _write_rows(study: Study, path: Path) -> None:
         csv.writer(file).writerows([header, *study.rows])
 
 
-def _table(lines: list[list[str]]) -> str:
-    rows = ["<table><caption>Median RMS error by vertices</caption>"]
-    for index, line in enumerate(lines):
-        tag = "td" if index else "th"
-        rows.append(f"<tr>{''.join(f'<{tag}>{escape(cell)}</{tag}>' for cell in line)}</tr>")
-    return "\n".join([*rows, "</table>"])
-
-
-def _saved(figure: Figure, folder: Path, name: str) -> str:
+def _saved(figure: Figure, folder: Path, name: str) -> Template:
     """Write the picture, and return it as an element that needs no file."""
     with atomic(folder / f"{name}.png") as draft:
         figure.savefig(draft, dpi=100)
         data = b64encode(draft.read_bytes()).decode()
-    return f'<img alt="{escape(name)}" src="data:image/png;base64,{data}">'
+    return t'<img alt="{name}" src="data:image/png;base64,{data}">'

@@ -1,10 +1,9 @@
 """What is written beside a level."""
 
-from html import escape
-
 from lodmesh.comparison import error_units
 from lodmesh.goal import Errors
 from lodmesh.hierarchy import Hierarchy
+from lodmesh.io.markup import html_table, joined, markup
 from lodmesh.mesh import Mesh
 
 
@@ -32,17 +31,13 @@ def accuracy(errors: Errors | None, mesh: Mesh) -> str:
 
 def levels_html(lod: Hierarchy) -> str:
     """The chain as an HTML table."""
-    rows = [("th", ["level", "vertices", _cell_name(lod.levels[0]), "RMS error", "max error"])]
+    rows = [["level", "vertices", _cell_name(lod.levels[0]), "RMS error", "max error"]]
     for number, level in enumerate(lod.levels):
         errors = [amount(e, level) for e in level.errors] if level.errors else ["not measured"] * 2
         sizes = [f"{len(level.vertices):,}", f"{len(level.cells):,}"]
-        rows.append(("td", [f"LOD{number}", *sizes, *errors]))
-    body = "".join(
-        "<tr>" + "".join(f"<{tag}>{escape(cell)}</{tag}>" for cell in cells) + "</tr>"
-        for tag, cells in rows
-    )
-    notes = "".join(f"<p>{escape(note)}</p>" for note in lod.notes)
-    return f"<table><caption>{escape(repr(lod)[1:-1])}</caption>{body}</table>{notes}"
+        rows.append([f"LOD{number}", *sizes, *errors])
+    notes = joined(t"<p>{note}</p>" for note in lod.notes)
+    return markup(html_table(repr(lod)[1:-1], *rows) + notes)
 
 
 def _cell_name(mesh: Mesh) -> str:
