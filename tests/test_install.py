@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tomllib
+import warnings
 from importlib.metadata import packages_distributions
 from itertools import chain
 from pathlib import Path
@@ -96,6 +97,12 @@ def test_a_command_says_how_to_get_what_it_lacks(
     (message,) = result.stderr.splitlines()
     assert result.exit_code == 2 and advice in message
     assert list(tmp_path.iterdir()) == [source]
+
+
+@pytest.mark.parametrize("module", ["lodmesh.io.read.las", "tiling.inputs", __name__])
+def test_a_deprecation_in_our_own_code_fails_the_tests(module):
+    with pytest.raises(DeprecationWarning):
+        warnings.warn_explicit("going away", DeprecationWarning, "a.py", 1, module)
 
 
 KERNEL = """
