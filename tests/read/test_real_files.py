@@ -1,4 +1,5 @@
 import re
+from importlib.util import find_spec
 
 import numpy as np
 import pytest
@@ -21,7 +22,8 @@ def figure(pattern, text):
     return found and int(found[1].replace(",", ""))
 
 
-def test_counts_and_bounds_are_those_of_the_readme(data):
+def test_counts_and_bounds_are_those_of_the_readme(data, need):
+    need(find_spec("pye57"), "pye57")
     boxes = 0
     for path, size in listed(data):
         if box := re.search(r"\(([-\d.e, ]+)\) to \(([-\d.e, ]+)\)", size):
