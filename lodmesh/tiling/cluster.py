@@ -7,7 +7,7 @@ import subprocess
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import cache, partial
 from itertools import islice
 from numbers import Integral
@@ -143,11 +143,13 @@ def connected(address: str, is_ours: bool) -> Iterator[Workers]:
 
     if not (address := address.strip()):
         raise InputError("the local cluster did not start")
-    try:
-        client = Client(address, set_as_default=False, timeout=CONNECTING)
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot reach the scheduler at {address}") from error
-    with client:
+    # In two steps, so as to close a client that fails to connect. Left to the garbage collector,
+    # it can deadlock on the lock that Dask holds while it starts the next one.
+    with closing(Client.__new__(Client)) as client:
+        try:
+            client.__init__(address, set_as_default=False, timeout=CONNECTING)
+        except (OSError, ValueError) as error:
+            raise InputError(f"cannot reach the scheduler at {address}") from error
         if not client.nthreads():
             progress.say(f"Waiting for workers to join {address}.")
             client.wait_for_workers(1)

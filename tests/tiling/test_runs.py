@@ -3,6 +3,7 @@
 import json
 import pickle
 import shutil
+import threading
 from collections import Counter
 from itertools import count
 
@@ -164,6 +165,16 @@ def test_a_worker_with_other_code_is_refused(tile, source, monkeypatch):
     monkeypatch.setattr(dask_side, "code_version", count(1).__next__)
     with pytest.raises(InputError, match="another version"):
         tile(source)
+
+
+@pytest.mark.parametrize("address", ["nonsense://127.0.0.1", "tcp://127.0.0.1:port"])
+def test_a_bad_address_leaves_no_client_running(source, address):
+    before = set(threading.enumerate())
+    with pytest.raises(InputError, match="cannot reach") as raised:
+        lodmesh.tile(source, source.parent / "out", max_error=1, scheduler=address)
+    # The traceback holds the client, so the garbage collector cannot have closed it.
+    assert raised.value.__cause__.__traceback__
+    assert set(threading.enumerate()) <= before
 
 
 def test_a_lost_scheduler_gets_one_line(source, monkeypatch):
