@@ -1,6 +1,5 @@
 """`compare`: the errors of any mesh against samples."""
 
-import os
 from dataclasses import dataclass, field, fields, replace
 from importlib import import_module
 from typing import Any
@@ -11,6 +10,7 @@ from lodmesh.arrays import Floats
 from lodmesh.errors import InputError
 from lodmesh.frame import Frame
 from lodmesh.goal import Errors
+from lodmesh.io import PathLike
 from lodmesh.io.convert import as_mesh
 from lodmesh.io.placement import Placement, bounds_of
 from lodmesh.io.read import as_samples
@@ -37,7 +37,7 @@ class Comparison:
     residuals: Floats = field(repr=False)  # one for each of `samples`; NaN where uncovered
     samples: Samples = field(repr=False)
 
-    def save_residuals(self, path: str | os.PathLike[str]) -> None:
+    def save_residuals(self, path: PathLike) -> None:
         """Write x, y, z and the residual of each sample as CSV; uncovered samples have none."""
         import polars
 

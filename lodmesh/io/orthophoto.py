@@ -1,6 +1,5 @@
 """Reads a georeferenced picture to drape over a terrain."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from rasterio.vrt import WarpedVRT
 from lodmesh.arrays import Array, Bytes
 from lodmesh.baking.plan import Orthophoto, Plan
 from lodmesh.errors import InputError
+from lodmesh.io import PathLike
 from lodmesh.io.read.raster import opened
 from lodmesh.mesh import Mesh
 
@@ -21,7 +21,7 @@ _RGB = (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
 _ANY_CRS = "EPSG:3857"
 
 
-def read_orthophoto(path: str | os.PathLike[str], levels: Sequence[Mesh], size: int) -> Orthophoto:
+def read_orthophoto(path: PathLike, levels: Sequence[Mesh], size: int) -> Orthophoto:
     """The part of the photo over the levels, reprojected to `size` by `size` pixels."""
     affine = Plan.over(levels, size).affine()
     (_, dx, x), (dy, _, y) = affine

@@ -1,9 +1,9 @@
 """Convergence studies on functions whose true values are known."""
 
-import os
 from pathlib import Path
 from typing import Any
 
+from lodmesh.io import PathLike
 from lodmesh.io.write import check_target
 from lodmesh.studies import report, trials
 from lodmesh.studies.plan import plan_of
@@ -12,9 +12,7 @@ from lodmesh.studies.results import Study
 __all__ = ["Study", "study"]
 
 
-def study(
-    output: str | os.PathLike[str] | None = None, *, dimensions: int = 2, **options: Any
-) -> Study:
+def study(output: PathLike | None = None, *, dimensions: int = 2, **options: Any) -> Study:
     """Mesh samples of known functions by several methods, and measure the true errors.
 
     The folder `output`, if given, gets errors.csv, the pictures and report.html. `options` are

@@ -14,6 +14,7 @@ from PIL import Image
 from lodmesh.errors import InputError
 from lodmesh.extras import missing
 from lodmesh.hierarchy import Hierarchy
+from lodmesh.io import PathLike
 from lodmesh.io.write import atomic, check_target, together
 from lodmesh.mesh import Mesh
 from lodmesh.record import Recorder
@@ -22,7 +23,7 @@ from lodmesh.view.look import WINDOW_SIZE
 from lodmesh.view.settings import Settings
 from lodmesh.view.sheet import Easel, preview, refinement
 
-type Target = str | os.PathLike[str] | None
+type Target = PathLike | None
 
 _FRAME_MILLISECONDS, _LAST_FRAME_MILLISECONDS = 180, 2000
 
@@ -119,7 +120,7 @@ def single_level(mesh: Mesh) -> Hierarchy:
     return replace(lod, frame=mesh.frame, parts=mesh.parts, sources=mesh.sources)
 
 
-def _save(frames: list[Image.Image], target: str | os.PathLike[str]) -> None:
+def _save(frames: list[Image.Image], target: PathLike) -> None:
     with atomic(target) as draft:
         if len(frames) == 1:
             frames[0].save(draft)

@@ -1,7 +1,6 @@
 """The `.lodm` file: a whole hierarchy. docs/lodm-format.md specifies it."""
 
 import json
-import os
 import struct
 import zlib
 from dataclasses import asdict, replace
@@ -14,6 +13,7 @@ from lodmesh import progress
 from lodmesh.arrays import Array
 from lodmesh.errors import InputError
 from lodmesh.hierarchy import Hierarchy
+from lodmesh.io import PathLike
 from lodmesh.io.lodm import planes
 from lodmesh.io.write.staging import atomic
 from lodmesh.parts import Part
@@ -25,7 +25,7 @@ VERSION = 1
 PREAMBLE = struct.Struct("<8sIIQI")
 
 
-def save(lod: Hierarchy, path: str | os.PathLike[str]) -> None:
+def save(lod: Hierarchy, path: PathLike) -> None:
     with atomic(path, lod.sources) as draft, draft.open("wb") as file:
         chunks = _chunks(lod)
         checksum = 0
@@ -36,7 +36,7 @@ def save(lod: Hierarchy, path: str | os.PathLike[str]) -> None:
         file.writelines(chunks)
 
 
-def load(path: str | os.PathLike[str]) -> Hierarchy:
+def load(path: PathLike) -> Hierarchy:
     """Read a hierarchy that `Hierarchy.save` wrote."""
     from lodmesh.io.lodm.parser import parse
 
